@@ -1,0 +1,103 @@
+//! A failure of a built-in end, as plain data. JavaScript makes the `Error` from it.
+
+use std::io::{self, ErrorKind};
+
+use crate::pool::Fault;
+
+/// The `code`s are public, and listed in `docs/errors.md`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Code {
+    BadResponse,
+    Checksum,
+    ConnectionFailed,
+    ConnectionLost,
+    FileExists,
+    HttpStatus,
+    InvalidItem,
+    PathConflict,
+    Proxy,
+    Redirect,
+    ServerBusy,
+    Timeout,
+    Tls,
+    TooLarge,
+    Write,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BadResponse => "ERR_BAD_RESPONSE",
+            Self::Checksum => "ERR_CHECKSUM",
+            Self::ConnectionFailed => "ERR_CONNECTION_FAILED",
+            Self::ConnectionLost => "ERR_CONNECTION_LOST",
+            Self::FileExists => "ERR_FILE_EXISTS",
+            Self::HttpStatus => "ERR_HTTP_STATUS",
+            Self::InvalidItem => "ERR_INVALID_ITEM",
+            Self::PathConflict => "ERR_PATH_CONFLICT",
+            Self::Proxy => "ERR_PROXY",
+            Self::Redirect => "ERR_REDIRECT",
+            Self::ServerBusy => "ERR_SERVER_BUSY",
+            Self::Timeout => "ERR_TIMEOUT",
+            Self::Tls => "ERR_TLS",
+            Self::TooLarge => "ERR_TOO_LARGE",
+            Self::Write => "ERR_WRITE",
+        }
+    }
+
+    /// Whether it is the `save` that failed, which is never retried.
+    pub fn is_of_saving(self) -> bool {
+        matches!(self, Self::Checksum | Self::FileExists | Self::PathConflict | Self::Write)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub code: Code,
+    /// Safe to print: no password, no query string and no control character.
+    pub message: String,
+    pub fault: Fault,
+    pub status: Option<u16>,
+    /// The system's name for the cause, such as `ENOSPC`.
+    pub system_code: Option<&'static str>,
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), fault: Fault::Permanent, status: None, system_code: None }
+    }
+
+    /// A failure whose message goes on with the innermost source of `error`.
+    pub fn caused_by(code: Code, context: &str, error: &(dyn std::error::Error + 'static)) -> Self {
+        let chain = || std::iter::successors(Some(error), |error| error.source());
+        let reason = chain().last().unwrap_or(error).to_string().replace(char::is_control, " ");
+        let system_code = chain().find_map(|error| system_code(error.downcast_ref::<io::Error>()?.kind()));
+        Self { system_code, ..Self::new(code, format!("{context}: {reason}")) }
+    }
+
+    pub fn with_fault(self, fault: Fault) -> Self {
+        Self { fault, ..self }
+    }
+}
+
+fn system_code(kind: ErrorKind) -> Option<&'static str> {
+    Some(match kind {
+        ErrorKind::AlreadyExists => "EEXIST",
+        ErrorKind::ConnectionRefused => "ECONNREFUSED",
+        ErrorKind::ConnectionReset => "ECONNRESET",
+        ErrorKind::FileTooLarge => "EFBIG",
+        ErrorKind::HostUnreachable => "EHOSTUNREACH",
+        ErrorKind::IsADirectory => "EISDIR",
+        ErrorKind::NetworkUnreachable => "ENETUNREACH",
+        ErrorKind::NotADirectory => "ENOTDIR",
+        ErrorKind::NotFound => "ENOENT",
+        ErrorKind::PermissionDenied => "EACCES",
+        ErrorKind::QuotaExceeded => "EDQUOT",
+        ErrorKind::ReadOnlyFilesystem => "EROFS",
+        ErrorKind::StorageFull => "ENOSPC",
+        ErrorKind::TimedOut => "ETIMEDOUT",
+        _ => return None,
+    })
+}

@@ -1,0 +1,114 @@
+//! One call of `pooledDownload`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use napi::{Either, Env};
+use napi_derive::napi;
+use url::Origin;
+
+use super::directory::Directory;
+use super::http::HttpClient;
+use super::mailbox::{Listener, Mailbox};
+use super::values::{ItemFields, milliseconds, parse_item};
+use super::wire;
+use crate::directory::Folder;
+use crate::driver::Driver;
+use crate::http::url_of;
+use crate::item::Spec;
+use crate::native::Transfers;
+use crate::pool::{Config, Event, Reporting, ServerId};
+
+/// Node runs a threadsafe function up to 1,000 times in a row, so a run has to give way itself.
+const TURN: Duration = Duration::from_millis(2);
+const HALTED: u32 = 1;
+const TURN_IS_OVER: u32 = 2;
+
+#[napi(object, object_to_js = false)]
+pub struct RunOptions {
+    pub max: f64,
+    pub length: Option<f64>,
+    pub even: bool,
+    pub timeout: Option<f64>,
+    pub retries: f64,
+    pub asks_before_retry: bool,
+    pub stop_on_error: bool,
+    pub reports: bool,
+}
+
+#[napi]
+pub struct Run {
+    driver: Arc<Driver<Mailbox>>,
+    /// Set if transfers are native.
+    folder: Option<Arc<Folder>>,
+    /// Items without a usable URL count as one more server, so that they fail for their own reason.
+    servers: HashMap<Option<Origin>, ServerId>,
+    turn_began: Instant,
+}
+
+#[napi]
+impl Run {
+    /// With `client`, items come through `supply`. With `directory` too, transfers are native.
+    #[napi(constructor)]
+    pub fn new(options: RunOptions, client: Option<&HttpClient>, directory: Option<&Directory>) -> napi::Result<Self> {
+        let config = Config {
+            max: options.max as usize,
+            length: options.length.map(|length| length as u64),
+            routed: client.is_some(),
+            even: options.even,
+            timeout: options.timeout.map(milliseconds),
+            retries: options.retries as u32,
+            asks_before_retry: options.asks_before_retry,
+            stop_on_error: options.stop_on_error,
+            reporting: match (options.reports, client.is_some() || directory.is_some()) {
+                (false, _) => Reporting::Never,
+                (true, false) => Reporting::OnChange,
+                (true, true) => Reporting::WhileDownloading,
+            },
+            seed: fastrand::u64(..),
+        };
+        let ends = client.zip(directory).map(|(client, directory)| (client.shared(), directory.shared()));
+        let folder = ends.as_ref().map(|(_, folder)| folder.clone());
+        let transfers = ends.map(|(client, folder)| Transfers::new(client, folder, config.max)).transpose()?;
+        let driver = Driver::new(config, Mailbox::default(), transfers);
+        Ok(Self { driver, folder, servers: HashMap::new(), turn_began: Instant::now() })
+    }
+
+    /// Needed before the first step, and again for a connection that arrives after the end.
+    #[napi(ts_args_type = "listener: (commands: Float64Array, failures: FailureFields[] | null) => void")]
+    pub fn listen(&self, listener: Listener<'_>) -> napi::Result<()> {
+        Mailbox::open(&self.driver, listener)
+    }
+
+    /// Reports the first `length` numbers of `events`. Returns the flags of `lib/wire.js`.
+    #[napi]
+    pub fn step(&mut self, env: Env, events: &[f64], length: u32, is_new_turn: bool) -> napi::Result<u32> {
+        if is_new_turn {
+            self.turn_began = Instant::now();
+        }
+        let (events, _) = events.get(..length as usize).unwrap_or(events).as_chunks();
+        self.driver.step(events.iter().filter_map(wire::decode))?;
+        let is_halted =
+            self.driver.with_host(|mailbox, status| mailbox.hold_process(&env, &status).map(|()| status.is_halted))?;
+        Ok((u32::from(is_halted) * HALTED) | (u32::from(self.turn_began.elapsed() > TURN) * TURN_IS_OVER))
+    }
+
+    /// Hands over the next items of the list.
+    #[napi]
+    pub fn supply(&mut self, env: Env, items: Vec<Either<String, ItemFields>>) -> napi::Result<()> {
+        let specs: Vec<_> = items.into_iter().map(parse_item).collect();
+        let events: Vec<_> = specs.iter().map(|spec| Event::Listed(self.server_of(spec.as_ref().ok()))).collect();
+        if let Some(folder) = &self.folder {
+            self.driver.add_tasks(specs.into_iter().map(|spec| folder.claim(spec?).map(Arc::new)).collect());
+        }
+        self.driver.step(events)?;
+        self.driver.with_host(|mailbox, status| mailbox.hold_process(&env, &status))
+    }
+
+    fn server_of(&mut self, spec: Option<&Spec>) -> ServerId {
+        let origin = spec.and_then(|spec| url_of(&spec.source).ok()).map(|url| url.origin());
+        let next = self.servers.len();
+        *self.servers.entry(origin).or_insert(next)
+    }
+}
