@@ -1,0 +1,97 @@
+'use strict'
+
+const { describe } = require('./text.js')
+
+/** @typedef {(name: string, value: any) => void} Check */
+
+/**
+ * A wrong type is a `TypeError`, and a wrong number a `RangeError`.
+ * @param {string} expected
+ * @param {(value: any) => boolean} hasType
+ * @param {(value: any) => boolean} [isInRange]
+ * @returns {Check}
+ */
+function expecting(expected, hasType, isInRange = () => true) {
+  return (name, value) => {
+    const Type = !hasType(value) ? TypeError : !isInRange(value) ? RangeError : undefined
+    if (Type) throw new Type(`Expected \`${name}\` to be ${expected}, got ${describe(value)}`)
+  }
+}
+
+/**
+ * @param {string} expected
+ * @param {(value: number) => boolean} isInRange
+ */
+const number = (expected, isInRange) => expecting(expected, (value) => typeof value === 'number', isInRange)
+
+/** @param {string[]} choices */
+const oneOf = (...choices) =>
+  expecting(choices.map((choice) => `'${choice}'`).join(' or '), (value) => choices.includes(value))
+
+/** @param {number} least */
+const countFrom = (least) =>
+  number(
+    `an integer from ${least} up, or Infinity`,
+    (value) => value >= least && (Number.isInteger(value) || value === Infinity),
+  )
+
+const aFunction = expecting('a function', (value) => typeof value === 'function')
+const aDuration = number('a positive number of milliseconds', (value) => value > 0)
+const anObject = expecting('an object', (value) => typeof value === 'object' && value !== null && !Array.isArray(value))
+const aMax = countFrom(1)
+
+/**
+ * Returns a copy, so that a later change to the user's object changes nothing.
+ * @template {object} T
+ * @param {T} options
+ * @param {Record<string, Check>} checks
+ * @returns {T}
+ */
+function checkOptions(options, checks) {
+  anObject('options', options)
+  for (const name of Object.keys(options)) {
+    if (!Object.hasOwn(checks, name)) {
+      throw new TypeError(`Unknown option ${describe(name)}; the options are ${Object.keys(checks).join(', ')}`)
+    }
+  }
+  /** @type {any} */
+  const checked = {}
+  for (const name in checks) {
+    checked[name] = Reflect.get(options, name)
+    if (checked[name] !== undefined) checks[name](name, checked[name])
+  }
+  return checked
+}
+
+const RUN_OPTIONS = {
+  signal: expecting(
+    'an AbortSignal',
+    (value) =>
+      typeof value?.aborted === 'boolean' &&
+      typeof value.addEventListener === 'function' &&
+      typeof value.removeEventListener === 'function',
+  ),
+  timeout: aDuration,
+  retries: countFrom(0),
+  shouldRetry: aFunction,
+  stopOnError: expecting('a boolean', (value) => typeof value === 'boolean'),
+  distribution: oneOf('even', 'fastest'),
+  onProgress: aFunction,
+  onFailed: aFunction,
+}
+
+/**
+ * @template {object} T
+ * @param {unknown} connect
+ * @param {unknown} save
+ * @param {unknown} max
+ * @param {T} options
+ */
+function checkCall(connect, save, max, options) {
+  aFunction('connect', connect)
+  aFunction('save', save)
+  aMax('max', max)
+  return checkOptions(options, RUN_OPTIONS)
+}
+
+module.exports = { aDuration, checkCall, checkOptions, expecting, number, oneOf }

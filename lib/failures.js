@@ -1,0 +1,55 @@
+'use strict'
+
+const { restate } = require('./errors.js')
+const { messageOf } = require('./text.js')
+
+/** @typedef {import('../index.js').ItemFailure} ItemFailure */
+
+/** The errors of a run's items. They stay on this side, which keeps their identity. */
+class Failures {
+  /** @type {Map<number, unknown>} */
+  #errors = new Map()
+  /** @type {[number, ItemFailure][]} */
+  #givenUp = []
+
+  /**
+   * @param {number} item
+   * @param {unknown} error
+   */
+  record(item, error) {
+    this.#errors.set(item, error)
+  }
+
+  /** @param {number} item */
+  errorOf(item) {
+    return this.#errors.get(item)
+  }
+
+  /** @param {number} item */
+  forget(item) {
+    if (this.#errors.size > 0) this.#errors.delete(item)
+  }
+
+  /**
+   * @param {number} item
+   * @param {number} causeItem Another item, if this one is given up because its server is.
+   * @param {unknown} value
+   * @param {string | null | undefined} path
+   */
+  giveUp(item, causeItem, value, path) {
+    const cause = causeItem === item ? this.errorOf(item) : restate(this.errorOf(causeItem), value)
+    const error = new Error(`Item ${item + 1} of the list failed: ${messageOf(cause)}`, { cause })
+    // Not enumerable, so that printing the error does not print a URL's password.
+    Object.defineProperty(error, 'item', { value, writable: true, configurable: true })
+    const failure = /** @type {ItemFailure} */ (Object.assign(error, path ? { path } : {}))
+    this.#givenUp.push([item, failure])
+    return failure
+  }
+
+  aggregate() {
+    const errors = this.#givenUp.sort(([a], [b]) => a - b).map(([, failure]) => failure)
+    return new AggregateError(errors, `${errors.length} ${errors.length === 1 ? 'file' : 'files'} failed`)
+  }
+}
+
+module.exports = { Failures }

@@ -1,0 +1,164 @@
+'use strict'
+
+const { setImmediate } = require('./bridge.js')
+const { toAddonItem } = require('./item.js')
+const { describe } = require('./text.js')
+const { Event } = require('./wire.js')
+
+/** @typedef {import('./run.js').Run} Run */
+
+/** An endless iterable would otherwise fill the heap and crash the process. */
+const MOST_ITEMS = 10_000_000
+
+/** A list that was read whole at the call. */
+class WholeList {
+  #values
+  #supplied = 0
+
+  /** @param {Iterable<unknown>} iterable */
+  constructor(iterable) {
+    this.#values = copy(iterable)
+    this.length = this.#values.length
+  }
+
+  /** @param {number} item */
+  get(item) {
+    return this.#values[item]
+  }
+
+  /**
+   * @param {number} until
+   * @param {Run} run
+   */
+  read(until, run) {
+    run.core.supply(this.#values.slice(this.#supplied, until).map(toAddonItem))
+    this.#supplied = until
+  }
+
+  release() {}
+
+  stop() {}
+}
+
+/** @param {Iterable<unknown>} iterable */
+function copy(iterable) {
+  const tooLong = () =>
+    new RangeError(`Expected \`list\` to have at most ${MOST_ITEMS} items; pass an async iterable for more`)
+  if (Array.isArray(iterable)) {
+    if (iterable.length > MOST_ITEMS) throw tooLong()
+    return Array.from(iterable)
+  }
+  const values = []
+  for (const value of iterable) {
+    if (values.push(value) > MOST_ITEMS) throw tooLong()
+  }
+  return values
+}
+
+/** An async iterable, read as far as the scheduler says. */
+class StreamedList {
+  length = undefined
+
+  #iterator
+  /** @type {Map<number, unknown>} */
+  #values = new Map()
+  #read = 0
+  #announced = 0
+  #until = 0
+  #isReading = false
+  #isOver = false
+  #announcementIsDue = false
+
+  /** @param {AsyncIterable<unknown>} iterable */
+  constructor(iterable) {
+    this.#iterator = iterable[Symbol.asyncIterator]()
+  }
+
+  /** @param {number} item */
+  get(item) {
+    return this.#values.get(item)
+  }
+
+  /** @param {number} item */
+  release(item) {
+    this.#values.delete(item)
+  }
+
+  /**
+   * @param {number} until
+   * @param {Run} run
+   */
+  async read(until, run) {
+    this.#until = until
+    if (this.#isReading || this.#isOver) return
+    this.#isReading = true
+    try {
+      while (this.#read < this.#until && !run.bridge.halted && !this.#isOver) {
+        const { done, value } = await this.#iterator.next()
+        if (done) {
+          this.#end(run)
+          run.bridge.reportNow(Event.listEnded)
+        } else {
+          this.#values.set(this.#read++, value)
+          this.#announceSoon(run)
+        }
+      }
+      this.#announce(run)
+    } catch (error) {
+      this.#end(run)
+      run.interrupt(Event.listFailed, error)
+    }
+    this.#isReading = false
+  }
+
+  /** Lets the iterator clean up after a run that ended early. */
+  stop() {
+    if (this.#isOver) return
+    this.#isOver = true
+    // The run has failed already, and that error is the one to report.
+    const returned = (async () => this.#iterator.return?.())().catch(() => {})
+    // A generator answers `return` only after a pending `next`, which may be never.
+    return this.#isReading ? undefined : returned
+  }
+
+  /** @param {Run} run */
+  #end(run) {
+    this.#announce(run)
+    this.#isOver = true
+  }
+
+  /**
+   * Items that come in a burst are announced together.
+   * @param {Run} run
+   */
+  #announceSoon(run) {
+    if (this.#announcementIsDue) return
+    this.#announcementIsDue = true
+    setImmediate(() => {
+      this.#announcementIsDue = false
+      this.#announce(run)
+    })
+  }
+
+  /** @param {Run} run */
+  #announce(run) {
+    if (this.#isOver || this.#announced === this.#read) return
+    const items = []
+    for (; this.#announced < this.#read; this.#announced++) {
+      if (run.isRouted) items.push(toAddonItem(this.get(this.#announced)))
+      else run.bridge.report(Event.listed)
+    }
+    if (run.isRouted) run.core.supply(items)
+  }
+}
+
+/** @param {any} list */
+function openList(list) {
+  if (typeof list !== 'string' && !(list instanceof String)) {
+    if (typeof list?.[Symbol.iterator] === 'function') return new WholeList(list)
+    if (typeof list?.[Symbol.asyncIterator] === 'function') return new StreamedList(list)
+  }
+  throw new TypeError(`Expected \`list\` to be an array or another iterable of items, got ${describe(list)}`)
+}
+
+module.exports = { openList }
