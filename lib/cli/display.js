@@ -1,0 +1,114 @@
+'use strict'
+
+const { clock, plural, size } = require('./format.js')
+
+/** @typedef {import('../../index.js').Progress} Progress */
+
+const PLAIN_INTERVAL = 2
+/** The rate is taken over this many seconds. */
+const RATE_WINDOW = 5
+const CLEAR_LINE = '\r\x1b[K'
+
+/** What goes to standard error: a bar on a terminal, and plain lines elsewhere. */
+class Display {
+  #isTerminal
+  #began = process.uptime()
+  #lastLineAt = 0
+  #bar = ''
+  #samples = [{ at: 0, done: 0, bytes: 0 }]
+
+  constructor() {
+    this.#isTerminal =
+      require('fs').fstatSync(2).isCharacterDevice() && process.stderr.isTTY && process.env.TERM !== 'dumb'
+  }
+
+  /** The time since the start. */
+  get seconds() {
+    return process.uptime() - this.#began
+  }
+
+  /** Whether `update` would show anything. A run that is over in a blink needs no progress. */
+  get isDue() {
+    return this.seconds >= (this.#isTerminal ? 0.1 : this.#lastLineAt + PLAIN_INTERVAL)
+  }
+
+  /**
+   * @param {Progress} progress
+   * @param {number | undefined} total The length of the whole list, if that is known.
+   */
+  update(progress, total) {
+    const { saved, failed, connections, bytes = 0 } = progress
+    const now = { at: this.seconds, done: saved + failed, bytes }
+    this.#samples.push(now)
+    while (this.#samples.length > 2 && now.at - this.#samples[1].at > RATE_WINDOW) this.#samples.shift()
+    const [then] = this.#samples
+    const rate = (bytes - then.bytes) / (now.at - then.at)
+    const left =
+      total === undefined ? NaN : secondsLeft(progress, total, rate, (now.done - then.done) / (now.at - then.at))
+    const text = [
+      `${saved}/${total ?? `${progress.total}+`} files`,
+      failed > 0 && `${failed} failed`,
+      size(bytes),
+      `${size(rate)}/s`,
+      Number.isFinite(left) && `${clock(left)} left`,
+      plural(connections, 'connection'),
+    ]
+      .filter(Boolean)
+      .join('  ')
+    if (this.#isTerminal) {
+      this.#bar = withBar(text, Number.isFinite(left) ? now.at / (now.at + left) : now.done / (total ?? Infinity))
+      this.#write(CLEAR_LINE + this.#bar)
+    } else {
+      this.#lastLineAt = now.at
+      this.print(text)
+    }
+  }
+
+  /** @param {string} line */
+  print(line) {
+    this.#write(`${this.#bar && CLEAR_LINE}${line}\n${this.#bar}`)
+  }
+
+  removeBar() {
+    if (this.#bar) this.#write(CLEAR_LINE)
+    this.#bar = ''
+  }
+
+  /** @param {string} text */
+  #write(text) {
+    // A reader that has gone, as after `| head`, is no reason to stop downloading.
+    if (process.stderr.listenerCount('error') === 0) process.stderr.on('error', () => {})
+    process.stderr.write(text)
+  }
+}
+
+/**
+ * Files that have not started are taken to be as large as those that have.
+ * @param {Progress} progress
+ * @param {number} total
+ * @param {number} bytesPerSecond
+ * @param {number} filesPerSecond
+ */
+function secondsLeft({ saved, failed, connections, bytes = 0, bytesLeft = 0 }, total, bytesPerSecond, filesPerSecond) {
+  const unfinished = total - saved - failed
+  if (bytesLeft === 0) return unfinished / filesPerSecond
+  const underWay = Math.min(connections, unfinished)
+  const averageSize = (bytes + bytesLeft) / (saved + underWay)
+  return (bytesLeft + (unfinished - underWay) * averageSize) / bytesPerSecond
+}
+
+/**
+ * The line never wraps, since a wrapped line cannot be redrawn.
+ * @param {string} text
+ * @param {number} fraction
+ */
+function withBar(text, fraction) {
+  const columns = (process.stderr.columns || 80) - 1
+  // Room is kept for the longest usual text, so that the bar does not change its width.
+  const width = Math.min(30, columns - Math.max(text.length, 66) - 3)
+  if (width < 5) return text.slice(0, columns)
+  const filled = Math.round(width * Math.min(Math.max(fraction || 0, 0), 1))
+  return `[${'#'.repeat(filled).padEnd(width, '-')}] ${text}`
+}
+
+module.exports = { Display }

@@ -1,0 +1,133 @@
+'use strict'
+
+const { pooledDownload, http, toDirectory } = require('../../index.js')
+const { Display } = require('./display.js')
+const { ListReader } = require('./list-reader.js')
+const { explain, failureLine, summaryJson, summaryLine, writeFailedList } = require('./report.js')
+
+/** @typedef {import('./list-format.js').Entry} Entry */
+/** @typedef {import('./report.js').Failure} Failure */
+
+/** The shell's convention: 128 and the signal's number. */
+const STATUS_AFTER = { SIGINT: 130, SIGTERM: 143 }
+
+/** One run of the command line. The constructor throws for wrong usage. */
+class Download {
+  #options
+  #connect
+  #save
+  #lists
+  #display = new Display()
+  #controller = new AbortController()
+  /** @type {Failure[]} */
+  #failures = []
+  /** @type {import('../../index.js').Progress} */
+  #progress = { total: 0, saved: 0, failed: 0, connections: 0 }
+  /** @type {number | undefined} */
+  #total
+  #hasReadAll = false
+  #isCounting = false
+  /** @type {number | undefined} */
+  #signalStatus
+
+  /** @param {ReturnType<typeof import('./options.js').parseOptions>} options */
+  constructor(options) {
+    this.#options = options
+    this.#connect = http(options.http)
+    this.#save = toDirectory(options.dir, options.directory)
+    this.#lists = options.inputs.map((path) => new ListReader(path))
+  }
+
+  /** Returns the exit status. */
+  async run() {
+    const options = this.#options
+    for (const [name, status] of Object.entries(STATUS_AFTER)) {
+      // Once only, so that a second Ctrl-C ends the process at once.
+      process.once(name, () => {
+        this.#signalStatus = status
+        this.#controller.abort(new Error('Interrupted'))
+      })
+    }
+    const error = await pooledDownload(this.#connect, this.#save, this.#entries(), options.jobs, {
+      signal: this.#controller.signal,
+      retries: options.retries,
+      stopOnError: options['fail-fast'] === true,
+      distribution: options.even ? 'even' : 'fastest',
+      onProgress: (progress) => this.#show(progress),
+      onFailed: ({ item, path, cause }) => {
+        const { code, status } = /** @type {import('../../index.js').DownloadError} */ (cause)
+        this.#fail({ entry: { ...item, path: path ?? item.path }, code, status, message: explain(cause) })
+      },
+    }).catch((/** @type {Error} */ error) => error)
+    this.#isCounting = false
+    for (const list of this.#lists) list.close()
+    return this.#conclude(error ?? undefined)
+  }
+
+  /** @param {Error | undefined} error */
+  #conclude(error) {
+    const { total, saved, failed, bytes = 0 } = this.#progress
+    const isComplete = this.#hasReadAll && saved + failed === total
+    const isReported = this.#failures.some(({ message }) => message === explain(error))
+    const stoppedBy = isComplete ? undefined : isReported ? 'Stopped at the first failure' : explain(error)
+    const summary = { saved, failures: this.#failures, bytes, seconds: this.#display.seconds, stoppedBy }
+    const { json, quiet, failed: failedPath } = this.#options
+    this.#display.removeBar()
+    if (json) process.stdout.write(`${summaryJson(summary)}\n`)
+    else if (!quiet || stoppedBy) this.#display.print(summaryLine(summary))
+    if (failedPath !== undefined) writeFailedList(failedPath, summary, this.#lists)
+    return this.#signalStatus ?? (isComplete && this.#failures.length === 0 ? 0 : 1)
+  }
+
+  /** @returns {AsyncGenerator<Entry>} */
+  async *#entries() {
+    for (const url of this.#options.urls) yield { url }
+    for (const list of this.#lists) {
+      for await (const batch of list.batches()) {
+        for (const entry of batch) {
+          if (entry.problem === undefined) {
+            yield entry
+            continue
+          }
+          this.#fail({ entry, code: 'ERR_INVALID_ITEM', message: entry.problem })
+          if (this.#options['fail-fast']) throw new Error(entry.problem)
+        }
+        // A long stretch of bad lines must not keep Ctrl-C waiting.
+        if (batch.at(-1)?.problem !== undefined) await new Promise(setImmediate)
+        if (this.#controller.signal.aborted) return
+      }
+    }
+    this.#hasReadAll = true
+  }
+
+  /** @param {Failure} failure */
+  #fail(failure) {
+    this.#failures.push(failure)
+    this.#display.print(failureLine(failure))
+  }
+
+  /** @param {import('../../index.js').Progress} progress */
+  #show(progress) {
+    this.#progress = progress
+    if (this.#options.quiet || this.#options.json || !this.#display.isDue) return
+    if (!this.#hasReadAll && !this.#isCounting) this.#count().catch(() => {})
+    this.#display.update(progress, this.#hasReadAll ? progress.total : this.#total)
+  }
+
+  /** The run reads only a little ahead, so the total for the display takes a pass of its own. */
+  async #count() {
+    this.#isCounting = true
+    if (!this.#lists.every((list) => list.canBeReadTwice)) return
+    let total = this.#options.urls.length
+    for (const list of this.#lists) {
+      for await (const batch of list.batches()) {
+        total += batch.filter((entry) => entry.problem === undefined).length
+        await new Promise(setImmediate)
+        if (!this.#isCounting) return
+      }
+    }
+    this.#total = total
+  }
+}
+
+module.exports = { Download }
