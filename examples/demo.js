@@ -7,7 +7,7 @@ const fs = require('node:fs/promises')
 const net = require('node:net')
 const path = require('node:path')
 const readline = require('node:readline')
-const pooledDownload = require('..')
+const pooledDownload = require('pooled-download')
 
 const SLOTS = 3
 const FOLDER = path.resolve('downloads')

@@ -3,6 +3,7 @@
 const { AsyncResource } = require('async_hooks')
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
+const { toAddonItem } = require('./item.js')
 const { Command, Flag } = require('./wire.js')
 
 /** @typedef {import('../binding.js').FailureFields} FailureFields */
@@ -21,7 +22,6 @@ class Bridge {
   #events = new Float64Array(24)
   #length = 0
   #flushIsDue = false
-  #turnIsOver = false
   /** @type {[Float64Array, FailureFields[] | null][]} */
   #batches = []
 
@@ -49,7 +49,7 @@ class Bridge {
     this.#add(code, a, b)
     if (!this.#flushIsDue && this.#batches.length === 0) {
       this.#flushIsDue = true
-      SETTLED.then(this.#flushOrYield)
+      SETTLED.then(this.#flushIfDue)
     }
   }
 
@@ -64,11 +64,21 @@ class Bridge {
     this.flush()
   }
 
-  flush(isNewTurn = false) {
-    const flags = this.#core.step(this.#events, this.#length, isNewTurn)
+  flush() {
+    const length = this.#length
     this.#length = 0
+    this.#heed(this.#core.step(this.#events, length))
+  }
+
+  /** @param {unknown[]} values The next items, for a run that has `http()`. */
+  supply(values) {
+    this.#heed(this.#core.supply(values.map(toAddonItem)))
+  }
+
+  /** @param {number} flags */
+  #heed(flags) {
     this.halted = (flags & Flag.halted) !== 0
-    this.#turnIsOver = (flags & Flag.turnIsOver) !== 0
+    if (flags & Flag.turnIsOver) setImmediate(() => this.#core.resume())
   }
 
   /**
@@ -87,15 +97,9 @@ class Bridge {
     this.#events[this.#length++] = b
   }
 
-  #flushOrYield = () => {
-    if (this.#turnIsOver) setImmediate(this.#flushDue, true)
-    else this.#flushDue(false)
-  }
-
-  /** @param {boolean} isNewTurn */
-  #flushDue = (isNewTurn) => {
+  #flushIfDue = () => {
     this.#flushIsDue = false
-    if (this.#length > 0) this.flush(isNewTurn)
+    if (this.#length > 0) this.flush()
   }
 
   async #dispatch() {
@@ -103,16 +107,14 @@ class Bridge {
       const [commands, failures] = this.#batches[0]
       for (let at = 0; at < commands.length; at += 3) {
         this.#obey(commands[at], commands[at + 1], commands[at + 2], failures)
-        // A download that has failed already gets to say so before the next one starts.
-        if (commands[at] === Command.download) await SETTLED
+        if (commands[at] === Command.download) {
+          // A tick each for the download and its save: if one fails at once, the next must not start.
+          await SETTLED
+          await SETTLED
+        }
       }
-      // One more tick lets a save that resolves at once join the same report.
-      await SETTLED
     }
-    if (this.#length > 0 && !this.#flushIsDue) {
-      this.#flushIsDue = true
-      this.#flushOrYield()
-    }
+    this.#flushIfDue()
   }
 }
 

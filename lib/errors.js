@@ -102,13 +102,19 @@ function instantiate({ code, message: reason, systemCode, retryAfter }, message,
 }
 
 /**
+ * What an error of `errorFrom` was made from.
+ * @param {any} error
+ */
+const failureOf = (error) => origins.get(error)?.failure
+
+/**
  * The same failure, told of another item on the same server.
  * @param {any} error
  * @param {unknown} value
  */
 function restate(error, value) {
-  const failure = origins.get(error)?.failure
+  const failure = failureOf(error)
   return failure ? errorFrom(failure, value, error.message) : error
 }
 
-module.exports = { ServerBusyError, connectionFailed, errorFrom, hintOf, restate, timeoutError }
+module.exports = { ServerBusyError, connectionFailed, errorFrom, failureOf, hintOf, restate, timeoutError }

@@ -1,6 +1,6 @@
 'use strict'
 
-const { restate } = require('./errors.js')
+const { failureOf, restate } = require('./errors.js')
 const { messageOf } = require('./text.js')
 
 /** @typedef {import('../index.js').ItemFailure} ItemFailure */
@@ -34,13 +34,14 @@ class Failures {
    * @param {number} item
    * @param {number} causeItem Another item, if this one is given up because its server is.
    * @param {unknown} value
-   * @param {string | null | undefined} path
+   * @param {() => string | null | undefined} findPath
    */
-  giveUp(item, causeItem, value, path) {
+  giveUp(item, causeItem, value, findPath) {
     const cause = causeItem === item ? this.errorOf(item) : restate(this.errorOf(causeItem), value)
     const error = new Error(`Item ${item + 1} of the list failed: ${messageOf(cause)}`, { cause })
     // Not enumerable, so that printing the error does not print a URL's password.
     Object.defineProperty(error, 'item', { value, writable: true, configurable: true })
+    const path = failureOf(cause)?.code === 'ERR_INVALID_ITEM' ? undefined : findPath()
     const failure = /** @type {ItemFailure} */ (Object.assign(error, path ? { path } : {}))
     this.#givenUp.push([item, failure])
     return failure

@@ -1,7 +1,6 @@
 'use strict'
 
 const { setImmediate } = require('./bridge.js')
-const { toAddonItem } = require('./item.js')
 const { describe } = require('./text.js')
 const { Event } = require('./wire.js')
 
@@ -31,7 +30,7 @@ class WholeList {
    * @param {Run} run
    */
   read(until, run) {
-    run.core.supply(this.#values.slice(this.#supplied, until).map(toAddonItem))
+    run.bridge.supply(this.#values.slice(this.#supplied, until))
     this.#supplied = until
   }
 
@@ -145,10 +144,10 @@ class StreamedList {
     if (this.#isOver || this.#announced === this.#read) return
     const items = []
     for (; this.#announced < this.#read; this.#announced++) {
-      if (run.isRouted) items.push(toAddonItem(this.get(this.#announced)))
+      if (run.isRouted) items.push(this.get(this.#announced))
       else run.bridge.report(Event.listed)
     }
-    if (run.isRouted) run.core.supply(items)
+    if (run.isRouted) run.bridge.supply(items)
   }
 }
 

@@ -61,7 +61,7 @@ class Run {
     this.connect = this.#http?.connect ?? connect
     this.save = this.#directory?.save ?? save
     this.isRouted = this.#http !== undefined
-    this.core = new addon.Run(
+    const core = new addon.Run(
       {
         max,
         length: this.#list.length,
@@ -75,7 +75,7 @@ class Run {
       this.#http?.client,
       this.#directory?.directory,
     )
-    this.bridge = new Bridge(this.core, this.#obey)
+    this.bridge = new Bridge(core, this.#obey)
   }
 
   start() {
@@ -178,7 +178,7 @@ class Run {
    */
   #giveUp(item, causeItem) {
     const value = this.#list.get(item)
-    const failure = this.failures.giveUp(item, causeItem, value, this.#directory?.claim(value))
+    const failure = this.failures.giveUp(item, causeItem, value, () => this.#directory?.claim(value))
     this.#notify(this.options.onFailed, failure)
   }
 

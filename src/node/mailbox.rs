@@ -28,10 +28,15 @@ pub type Listener<'a> = Function<'a, Batch, ()>;
 pub struct Mailbox {
     function: Option<ThreadsafeFunction<Vec<Notice>, (), Batch, Status, false>>,
     undelivered: usize,
+    /// While the run gives way to the event loop: what is to be sent after that.
+    held: Option<Vec<Notice>>,
 }
 
 impl Host for Mailbox {
     fn send(&mut self, notices: Vec<Notice>) {
+        if let Some(held) = &mut self.held {
+            return held.extend(notices);
+        }
         // This fails only while the JavaScript thread is being torn down, which ends the run too.
         if self.function.as_ref().is_some_and(|function| function.call(notices, NonBlocking) == Status::Ok) {
             self.undelivered += 1;
@@ -46,7 +51,7 @@ impl Mailbox {
             if let Some(driver) = weak.upgrade() {
                 driver.with_host(|mailbox, status| {
                     mailbox.undelivered -= 1;
-                    mailbox.hold_process(&call.env, &status)
+                    mailbox.keep_alive(&call.env, &status)
                 })?;
             }
             let (numbers, failures) = wire::encode(call.value);
@@ -58,11 +63,22 @@ impl Mailbox {
         Ok(())
     }
 
+    /// Returns whether it was not paused already.
+    pub fn pause(&mut self) -> bool {
+        self.held.is_none() && self.held.replace(Vec::new()).is_none()
+    }
+
+    pub fn resume(&mut self) {
+        if let Some(held) = self.held.take().filter(|held| !held.is_empty()) {
+            self.send(held);
+        }
+    }
+
     /// Keeps the process alive only while Rust owes JavaScript a message. After the last one the
     /// function is released, since it holds the run's JavaScript half, which holds the run.
     #[expect(deprecated, reason = "napi has no other way to ref and unref one function")]
-    pub fn hold_process(&mut self, env: &Env, status: &driver::Status) -> napi::Result<()> {
-        if status.is_settled && self.undelivered == 0 {
+    pub fn keep_alive(&mut self, env: &Env, status: &driver::Status) -> napi::Result<()> {
+        if status.is_settled && self.undelivered == 0 && self.held.is_none() {
             self.function = None;
         }
         match &mut self.function {

@@ -83,27 +83,40 @@ impl Run {
 
     /// Reports the first `length` numbers of `events`. Returns the flags of `lib/wire.js`.
     #[napi]
-    pub fn step(&mut self, env: Env, events: &[f64], length: u32, is_new_turn: bool) -> napi::Result<u32> {
-        if is_new_turn {
-            self.turn_began = Instant::now();
-        }
+    pub fn step(&self, env: Env, events: &[f64], length: u32) -> napi::Result<u32> {
         let (events, _) = events.get(..length as usize).unwrap_or(events).as_chunks();
-        self.driver.step(events.iter().filter_map(wire::decode))?;
-        let is_halted =
-            self.driver.with_host(|mailbox, status| mailbox.hold_process(&env, &status).map(|()| status.is_halted))?;
-        Ok((u32::from(is_halted) * HALTED) | (u32::from(self.turn_began.elapsed() > TURN) * TURN_IS_OVER))
+        self.advance(&env, events.iter().filter_map(wire::decode))
     }
 
-    /// Hands over the next items of the list.
+    /// Hands over the next items of the list. Returns the same flags as `step`.
     #[napi]
-    pub fn supply(&mut self, env: Env, items: Vec<Either<String, ItemFields>>) -> napi::Result<()> {
-        let specs: Vec<_> = items.into_iter().map(parse_item).collect();
+    pub fn supply(&mut self, env: Env, items: Vec<Either<String, ItemFields>>) -> napi::Result<u32> {
+        let usable = |spec: Spec| url_of(&spec.source).map(drop).map(|()| spec);
+        let specs: Vec<_> = items.into_iter().map(|item| parse_item(item).and_then(usable)).collect();
         let events: Vec<_> = specs.iter().map(|spec| Event::Listed(self.server_of(spec.as_ref().ok()))).collect();
         if let Some(folder) = &self.folder {
             self.driver.add_tasks(specs.into_iter().map(|spec| folder.claim(spec?).map(Arc::new)).collect());
         }
+        self.advance(&env, events)
+    }
+
+    /// The answer to the flag `turnIsOver`, once the event loop has had its own turn.
+    #[napi]
+    pub fn resume(&mut self, env: Env) -> napi::Result<()> {
+        self.turn_began = Instant::now();
+        self.driver.with_host(|mailbox, status| {
+            mailbox.resume();
+            mailbox.keep_alive(&env, &status)
+        })
+    }
+
+    fn advance(&self, env: &Env, events: impl IntoIterator<Item = Event>) -> napi::Result<u32> {
+        let has_paused = self.turn_began.elapsed() > TURN && self.driver.with_host(|mailbox, _| mailbox.pause());
         self.driver.step(events)?;
-        self.driver.with_host(|mailbox, status| mailbox.hold_process(&env, &status))
+        self.driver.with_host(|mailbox, status| {
+            mailbox.keep_alive(env, &status)?;
+            Ok((u32::from(status.is_halted) * HALTED) | (u32::from(has_paused) * TURN_IS_OVER))
+        })
     }
 
     fn server_of(&mut self, spec: Option<&Spec>) -> ServerId {

@@ -1,0 +1,201 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const fs = require('node:fs')
+const path = require('node:path')
+const { describe, test } = require('node:test')
+const { version } = require('../package.json')
+const { deadUrl, sendFile, serve } = require('./support/server.js')
+const {
+  assertFolder,
+  bytesOf,
+  filesIn,
+  fixture,
+  range,
+  sha256,
+  startCli,
+  tempDir,
+  until,
+} = require('./support/util.js')
+
+async function setUp(t, handler, serverOptions) {
+  const [server, cwd] = [await serve(t, handler, serverOptions), tempDir(t)]
+  const begin = (args, options) => startCli(['-d', 'out', ...args], { cwd, ...options })
+  const write = (name, contents) => fs.writeFileSync(path.join(cwd, name), contents)
+  const read = (name) => fs.readFileSync(path.join(cwd, name), 'utf8')
+  return { server, url: server.url, out: path.join(cwd, 'out'), begin, run: (...args) => begin(args).done, write, read }
+}
+
+const missing = (request, response) => response.writeHead(request.url.includes('missing') ? 404 : 200).end(request.url)
+
+describe('the command line', { concurrency: 3 }, () => {
+  test('downloads URLs and lists, and prints a summary', async (t) => {
+    const { url, out, begin, write } = await setUp(t)
+    write('list', `# files\n${url('b')}\n  out=sub/name\n  checksum=sha-256=${sha256('/b')}\n`)
+    const { code, stdout, stderr } = await begin([url('a'), '-i', 'list', '-i', '-'], { input: url('c') }).done
+    assert.deepEqual([code, stdout], [0, ''])
+    assert.match(stderr, /^3 files done, 6 B in [\d.]+ s \(.*\/s\)\.\n$/m)
+    assertFolder(out, { a: '/a', 'sub/name': '/b', c: '/c' })
+  })
+
+  test('reads UTF-8 with a BOM and UTF-16 in both orders', async (t) => {
+    const { url, out, run, write } = await setUp(t)
+    const text = (name) => `\ufeff${url('a')}\r\n\tout=${name}é\r\n`
+    write('1', text(1))
+    write('2', Buffer.from(text(2), 'utf16le'))
+    write('3', Buffer.from(text(3), 'utf16le').swap16())
+    assert.equal((await run('-i', '1', '-i', '2', '-i', '3')).code, 0)
+    assertFolder(out, { '1é': '/a', '2é': '/a', '3é': '/a' })
+  })
+
+  test('starts on a pipe that is still open', async (t) => {
+    const { url, out, begin } = await setUp(t)
+    const child = begin(['-i', '-'])
+    child.stdin.write(`${url('a')}\n`)
+    await until(() => filesIn(out).includes('a'))
+    child.stdin.end(url('b'))
+    assert.equal((await child.done).code, 0)
+    assertFolder(out, { a: '/a', b: '/b' })
+  })
+
+  test('goes on after a failed file or a bad line, names their lines, and exits 1', async (t) => {
+    const { url, out, run, write } = await setUp(t, missing)
+    write('list', `${url('missing?token=SECRET')}\n\nnon\x1b[2Jsense\n${url('a')}`)
+    const { code, stderr } = await run('-i', 'list')
+    assert.equal(code, 1)
+    assert.match(stderr, /list, line 1: The server answered 404 Not Found/)
+    assert.match(stderr, /list, line 3: Expected an http or https URL, got "non\\u001b\[2Jsense"/)
+    assert.match(stderr, /1 file done, 2 failed/)
+    assert.doesNotMatch(stderr, /SECRET/)
+    assertFolder(out, { a: '/a' })
+  })
+
+  test('--failed writes a list that gives each file the name that it would have had', async (t) => {
+    let isBroken = true
+    const { url, out, run, read } = await setUp(t, ({ url }, response) =>
+      response.writeHead(isBroken && url === '/2/x' ? 403 : 200).end(url),
+    )
+    assert.equal((await run(url('1/x'), url('2/x'), '--failed', 'failed')).code, 1)
+    const [, name] = /out=(x-\w{8})\n$/.exec(read('failed'))
+    isBroken = false
+    assert.equal((await run('-i', 'failed', '--failed', 'failed')).code, 0)
+    assertFolder(out, { x: '/1/x', [name]: '/2/x' })
+    assert.equal(read('failed'), '')
+  })
+
+  test('--fail-fast stops, though its pipe is open, and does not cut short the list that it retries', async (t) => {
+    const { url, out, begin, run, write, read } = await setUp(t, missing)
+    const list = `${url('missing')}\n${url('a')}\n`
+    write('list', list)
+    const piped = begin(['-i', '-', '--fail-fast', '-j', '1'])
+    piped.stdin.write(list)
+    for (const { code, stderr } of [
+      await piped.done,
+      await run('-i', 'list', '--failed', 'list', '--fail-fast', '-j1'),
+    ]) {
+      assert.equal(code, 1)
+      assert.match(stderr, /Stopped at the first failure/)
+    }
+    assertFolder(out, {})
+    assert.equal(read('list'), list)
+  })
+
+  test('retries by default, and a dead server fails each of its files', async (t) => {
+    const { url, run } = await setUp(t, (_, response, { requests }) =>
+      response.writeHead(requests.length < 3 ? 500 : 200).end(),
+    )
+    assert.equal((await run(url('a'), '--retries', '0')).code, 1)
+    assert.equal((await run(url('a'))).code, 0)
+    const { code, stderr } = await run(...range(2).map(await deadUrl(t)))
+    assert.equal(code, 1)
+    assert.match(stderr, /Cannot connect to 127.0.0.1:\d+: .*refused.*\n.*refused.*\n0 files done, 2 failed[^;]*$/)
+  })
+
+  test('a file that differs names the flags, and they work', async (t) => {
+    const { url, out, run, write } = await setUp(t)
+    fs.mkdirSync(out)
+    write('out/a', 'mine')
+    assert.match((await run(url('a'))).stderr, /differs. Use --overwrite or --skip-existing/)
+    assert.equal((await run(url('a'), '--skip-existing')).code, 0)
+    assertFolder(out, { a: 'mine' })
+    assert.equal((await run(url('a'), '--overwrite')).code, 0)
+    assertFolder(out, { a: '/a' })
+  })
+
+  test('-H, --cacert, -j, --even and --quiet', async (t) => {
+    const slowFirst = ({ url }, response) => setTimeout(() => response.end(), url === '/0' ? 200 : 0)
+    const { server, url, run } = await setUp(t, slowFirst, { certificate: 'localhost' })
+    const result = await run(
+      ...range(6).map(url),
+      '--cacert',
+      fixture('ca.pem'),
+      '-H',
+      'X-Key: a:b',
+      '-j',
+      '2',
+      '--even',
+      '--quiet',
+    )
+    assert.deepEqual(result, { code: 0, signal: null, stdout: '', stderr: '' })
+    assert.ok(server.requests.every(({ headers }) => headers['x-key'] === 'a:b'))
+    assert.equal(server.requests.filter(({ socket }) => socket === server.requests[0].socket).length, 3)
+  })
+
+  test('--json and --timeout', async (t) => {
+    const { url, run } = await setUp(t, (request, response) => request.url === '/a' && response.end('abc'))
+    const { code, stdout } = await run(url('a'), url('silent'), '--json', '--timeout', '700ms', '--retries', '0')
+    const { seconds, ...summary } = JSON.parse(stdout)
+    const message = `The server sent nothing for 700 ms (${url('silent')})`
+    assert.deepEqual(summary, {
+      ok: false,
+      saved: 1,
+      failed: 1,
+      bytes: 3,
+      failures: [{ url: url('silent'), path: 'silent', code: 'ERR_TIMEOUT', message }],
+    })
+    assert.ok(code === 1 && seconds >= 0.7)
+  })
+
+  test('prints plain progress lines; Ctrl-C exits 130, and the same command resumes', {
+    skip: process.platform === 'win32',
+  }, async (t) => {
+    const file = bytesOf('a', 2 ** 22)
+    const { server, url, out, begin, run } = await setUp(t, (request, response, { requests }) =>
+      sendFile(request, response, file, requests.length === 1 ? { stopAt: 2 ** 21 } : {}),
+    )
+    const child = begin([url('a')])
+    child.stderr.once('data', () => child.kill('SIGINT'))
+    const { code, stderr } = await child.done
+    assert.equal(code, 130)
+    assert.match(
+      stderr,
+      /^0\/1 files {2}2.0 MiB {2}.*\/s {2}0:0\d left {2}1 connection\n0 files done.*Interrupted; run the same command/,
+    )
+    assert.equal((await run(url('a'))).code, 0)
+    assertFolder(out, { a: file })
+    assert.equal(server.requests[1].headers.range, `bytes=${2 ** 21}-`)
+  })
+
+  test('--help, --version and wrong usage', async (t) => {
+    const { server, url, run } = await setUp(t)
+    assert.match((await run('--help')).stdout, /^Usage: pooled-download/)
+    assert.equal((await run('--version')).stdout, `${version}\n`)
+    assert.match((await run()).stderr, /Nothing to download/)
+    for (const [args, message] of [
+      [['--bogus'], /Unknown option '--bogus'/],
+      [['-j', '0'], /--jobs.*got "0"/],
+      [['--retries', 'x'], /--retries.*got "x"/],
+      [['--timeout', '0'], /--timeout/],
+      [['-H', 'token'], /--header/],
+      [['-i', 'absent'], /no such file.*absent/],
+      [['-i', '.'], /directory/],
+      [['--cacert', fixture('key.pem')], /PEM certificates/],
+      [['--overwrite', '--skip-existing'], /Choose one/],
+    ]) {
+      const { code, stderr } = await run(url('a'), ...args)
+      assert.equal(code, 2)
+      assert.match(stderr, message)
+    }
+    assert.equal(server.sockets, 0)
+  })
+})

@@ -1,0 +1,85 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { Readable } = require('node:stream')
+const { test } = require('node:test')
+const pooledDownload = require('..')
+const { raise, recordingPool } = require('./support/pool.js')
+const { never, range, rejectionOf, runScript, sleep, until } = require('./support/util.js')
+
+const run = (pool, list, max, options) => pooledDownload(pool.connect, pool.save, list, max, options)
+const boom = new Error('boom')
+
+test('work starts with the first item', async () => {
+  const pool = recordingPool()
+  async function* list() {
+    yield 0
+    await until(() => pool.saved.length === 1)
+    yield 1
+  }
+  await run(pool, list(), 4)
+  assert.deepEqual(pool.counts(), [1, 1])
+})
+
+test('an empty stream resolves without connecting', async () => {
+  const pool = recordingPool()
+  await run(pool, Readable.from([]), 4)
+  assert.equal(pool.connects, 0)
+})
+
+test('look-ahead is bounded, and rule 3 holds with a slow connection', async () => {
+  let mostAhead = 0
+  const pool = recordingPool({ slots: 3, download: (item, { id }) => id === 0 && item % 7 === 0 && sleep(1) })
+  async function* list() {
+    for (const item of range(2_000)) {
+      mostAhead = Math.max(mostAhead, item - pool.started.length)
+      yield item
+    }
+  }
+  await run(pool, list(), 8)
+  assert.deepEqual(pool.counts().sort(), [666, 667, 667])
+  assert.ok(mostAhead <= 256 + 3, `${mostAhead}`)
+})
+
+test('finished items are not kept', async () => {
+  const script = `
+    async function* list() { for (let n = 0; n < 30000; n++) yield new Array(1000).fill(n) }
+    pooledDownload(() => ({ download: (item) => item, close() {} }), () => {}, list(), 8).then(() => console.log('done'))`
+  const { stdout } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=48' } })
+  assert.equal(stdout, 'done\n')
+})
+
+test('if the iterator throws, that is the rejection; with stopOnError: false, after the items that it gave', async () => {
+  async function* list() {
+    yield* range(20)
+    throw boom
+  }
+  for (const stopOnError of [true, false]) {
+    const pool = recordingPool()
+    assert.equal(await rejectionOf(run(pool, list(), 2, { stopOnError })), boom)
+    assert.equal(pool.saved.length === 20, !stopOnError)
+    pool.assertClosed()
+  }
+})
+
+test("if the run stops early, the iterator's return is called and awaited", async () => {
+  let hasCleanedUp = false
+  async function* list() {
+    try {
+      for (let item = 0; ; item++) yield item
+    } finally {
+      hasCleanedUp = await sleep(10, true)
+    }
+  }
+  assert.equal(await rejectionOf(run(recordingPool({ save: () => raise(boom) }), list(), 2)), boom)
+  assert.ok(hasCleanedUp)
+})
+
+test('an iterator that is stuck in next, or whose return throws, does not change the ending', async () => {
+  const answers = [{ value: 0 }, never()]
+  let returns = 0
+  const iterator = { next: () => answers.shift(), return: () => ++returns && raise('return') }
+  const pool = recordingPool({ download: () => raise(boom) })
+  assert.equal(await rejectionOf(run(pool, { [Symbol.asyncIterator]: () => iterator }, 2)), boom)
+  assert.equal(returns, 1)
+})
