@@ -1,0 +1,1 @@
+require('./suite.js')({ test, expect, timers: jest, load: () => require('pooled-download') })
