@@ -15,7 +15,7 @@ const OURS = 'pooled-download'
 const TOOLS = {
   [OURS]: ({ list, out, max }) => [process.execPath, CLI, '-i', list, '-d', out, '-j', max, '--cacert', CA, '--quiet'],
   curl: ({ list, out, max }) =>
-    `curl -q -s --fail --parallel --parallel-immediate --parallel-max ${max} --remote-name-all`
+    `curl -q --no-progress-meter --fail --parallel --parallel-immediate --parallel-max ${max} --remote-name-all`
       .split(' ')
       .concat('--cacert', CA, '--output-dir', out, '--config', `${list}.curl`),
   wget2: ({ list, out, max }) =>
@@ -36,15 +36,17 @@ const TOOLS = {
   ],
 }
 
-const LOCATIONS = `
-  location ~ ^/delayed(/.*) { echo_sleep 0.02; echo_exec $1; }
-  location ~ ^/limited(/.*) { alias $document_root$1; limit_conn all 3; limit_rate 4m; sendfile_max_chunk 64k; }`
+const locationsFor = (root) => `
+  location /delayed/ { rewrite ^/delayed(.*) $1 break; echo_sleep 0.02; echo_exec $uri; }
+  location /limited/ { alias ${root}/; limit_conn all 3; limit_rate 4m; sendfile_max_chunk 64k; }`
 
 /** Wall and CPU milliseconds and peak MiB of one process. */
 function measureProcess(command) {
   const began = performance.now()
   const { status, stderr, error } = spawnSync('/usr/bin/time', ['-f', '%U %S %M', ...command.map(String)], {
     encoding: 'utf8',
+    // No proxies, and no certificate bundles to read at start-up, for any of the tools.
+    env: { PATH: process.env.PATH },
     timeout: 300_000,
   })
   const ms = performance.now() - began
@@ -58,7 +60,7 @@ async function withRig(work) {
   fs.mkdirSync(path.join(ROOT, 'target'), { recursive: true })
   const disks = { tmpfs: home, disk: fs.mkdtempSync(path.join(ROOT, 'target', 'bench-')) }
   const nginx = await startNginx(home, {
-    locations: LOCATIONS.replace('$document_root', home),
+    locations: locationsFor(home),
     modules: ['ngx_http_echo_module'],
   })
 

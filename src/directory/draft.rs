@@ -7,6 +7,7 @@ use super::folder::Existing;
 use super::partial::{Partial, Resume, if_found};
 use super::place::Place;
 use super::reading::{add_to_checksum, have_same_bytes};
+use super::reservation::Reservation;
 use super::stamp::Stamp;
 use super::unnamed;
 use crate::failure::Result;
@@ -21,6 +22,7 @@ pub struct Draft {
     place: Place,
     storage: Storage,
     checksum: Checksum,
+    reservation: Reservation,
 }
 
 impl Draft {
@@ -31,11 +33,20 @@ impl Draft {
             // Where there are no unnamed files, or for any other error, the partial file will tell.
             _ => Storage::Partial(place.check(Box::pin(create_partial(&place, resume)).await)?),
         };
-        Ok(Self { checksum: place.target.spec.checksum(), place, storage })
+        Ok(Self::of(place, storage))
     }
 
     pub(super) fn left_over(place: Place, partial: Partial) -> Self {
-        Self { checksum: place.target.spec.checksum(), place, storage: Storage::Partial(partial) }
+        Self::of(place, Storage::Partial(partial))
+    }
+
+    fn of(place: Place, storage: Storage) -> Self {
+        Self { checksum: place.target.spec.checksum(), reservation: Reservation::default(), place, storage }
+    }
+
+    /// Says how many more bytes will be written.
+    pub fn expect(&mut self, bytes: u64) {
+        self.reservation = Reservation::new(self.storage.file(), bytes);
     }
 
     /// The byte from which to go on, and the version to go on with.
@@ -59,6 +70,7 @@ impl Draft {
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.checksum.update(bytes);
+        self.reservation.prepare(self.storage.file(), bytes.len() as u64);
         // After a failed write, keeping the part would keep the disk full.
         self.place.check(self.storage.file().write_all(bytes)).inspect_err(|_| self.storage.doom())
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use cap_std::fs::Dir;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::names::{Key, Names};
 use crate::failure::{Code, Failure, Result};
@@ -35,8 +35,8 @@ pub struct Folder {
     pub(super) existing: Existing,
     names: Mutex<Names>,
     /// The files that this run has saved. `None` outside a run, where a second save of an item
-    /// is not one list naming it twice.
-    published: Option<Mutex<HashSet<Key>>>,
+    /// is not one list naming it twice. In shards, since a lock is held through a system call.
+    published: Option<[Mutex<HashSet<Key>>; 32]>,
     was_empty: OnceLock<bool>,
     has_made_partials: AtomicBool,
 }
@@ -47,7 +47,7 @@ impl Folder {
             path,
             existing,
             names: Mutex::default(),
-            published: is_one_run.then(Mutex::default),
+            published: is_one_run.then(Default::default),
             was_empty: OnceLock::new(),
             has_made_partials: false.into(),
         }
@@ -72,14 +72,18 @@ impl Folder {
 
     /// Runs `give_name` under the lock, so that whoever then finds the file knows it as ours.
     pub(super) fn publish(&self, target: &Target, give_name: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let mut published = self.published.as_ref().map(Mutex::lock);
+        let mut published = self.published_like(target);
         give_name()?;
         published.as_mut().map(|published| published.insert(target.key));
         Ok(())
     }
 
     pub(super) fn has_published(&self, target: &Target) -> bool {
-        self.published.as_ref().is_some_and(|published| published.lock().contains(&target.key))
+        self.published_like(target).is_some_and(|published| published.contains(&target.key))
+    }
+
+    fn published_like(&self, target: &Target) -> Option<MutexGuard<'_, HashSet<Key>>> {
+        self.published.as_ref().map(|shards| shards[target.key as usize % shards.len()].lock())
     }
 }
 

@@ -6,6 +6,7 @@ mod names;
 mod partial;
 mod place;
 mod reading;
+mod reservation;
 mod stamp;
 mod unnamed;
 

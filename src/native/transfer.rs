@@ -112,6 +112,7 @@ fn stamp(url: &Url, version: &crate::http::Version) -> Stamp {
 }
 
 async fn pour(url: &Url, mut response: Response, mut draft: Draft) -> Result<()> {
+    draft.expect(response.version().length.unwrap_or(0));
     while let Some(chunk) = response.chunk().await? {
         draft.write(&chunk)?;
     }

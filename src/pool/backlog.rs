@@ -7,9 +7,11 @@ use super::timers::{Timer, Timers};
 use super::{Config, Item, ServerId};
 
 /// How far the list is read beyond the last item that started.
-pub const LOOK_AHEAD: Item = 256;
+const LOOK_AHEAD: Item = 256;
+/// Routed items start on other threads, which would run dry while the reading thread wakes up.
+const ROUTED_LOOK_AHEAD: Item = 2048;
 /// Reading stops while this many items wait for a retry or for room on their server.
-pub const MOST_SET_ASIDE: u64 = 10_000;
+const MOST_SET_ASIDE: u64 = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Job {
@@ -122,11 +124,12 @@ impl Backlog {
 
     /// How far the list should be read, when that has moved on enough to be worth a message.
     pub fn read_further(&mut self) -> Option<Item> {
-        let wanted = self.requested <= self.next + LOOK_AHEAD / 2
+        let look_ahead = if self.routed { ROUTED_LOOK_AHEAD } else { LOOK_AHEAD };
+        let wanted = self.requested <= self.next + look_ahead / 2
             && self.length.is_none_or(|length| self.requested < length)
             && self.set_aside < MOST_SET_ASIDE;
         wanted.then(|| {
-            self.requested = self.next + LOOK_AHEAD;
+            self.requested = self.next + look_ahead;
             self.requested
         })
     }

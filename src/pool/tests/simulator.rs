@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use crate::pool::backlog::{LOOK_AHEAD, MOST_SET_ASIDE};
 use crate::pool::{Command, Config, Event, Fault, Item, Outcome, Reporting, Scheduler, ServerId, Slot};
 
 pub const fn ms(count: u64) -> Duration {
@@ -241,8 +240,7 @@ impl<W: World> Simulator<'_, W> {
 
     fn read(&mut self, until: Item) {
         let taken = (self.attempts.len() + self.record.given_up.len()) as Item;
-        let set_aside = if self.config.routed { MOST_SET_ASIDE } else { 0 };
-        assert!(until <= taken + LOOK_AHEAD + set_aside, "reads too far ahead");
+        assert!(until <= taken + if self.config.routed { 12_048 } else { 256 }, "reads too far ahead");
         for item in self.requested..until.min(self.length + 1) {
             self.last_listed_at = self.last_listed_at.max(self.now) + self.world.list_delay();
             let event = if item == self.length { Event::ListEnded } else { Event::Listed(self.world.server_of(item)) };
