@@ -43,5 +43,5 @@ module.exports = async (scope, workers, seed) => {
       fs.rmSync(file, { force: true })
     }
   }
-  return `${workers} workers terminated; ${await assertFlat(workers, terminateOne, 64)}`
+  return `${workers} workers terminated; ${await assertFlat(workers, terminateOne, 24)}`
 }

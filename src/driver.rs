@@ -25,7 +25,8 @@ pub enum Notice {
 
 /// The side that holds the user's values and carries out what Rust does not.
 pub trait Host: Send + 'static {
-    fn send(&mut self, notices: Vec<Notice>);
+    /// Empties `notices`.
+    fn send(&mut self, notices: &mut Vec<Notice>);
 }
 
 pub struct Status {
@@ -120,7 +121,7 @@ impl<H: Host> Driver<H> {
             (state.transfers, state.alarm) = (None, None);
         }
         if state.notices.len() > held.min(MOST_HELD_NOTICES) {
-            state.host.send(std::mem::take(&mut state.notices));
+            state.host.send(&mut state.notices);
         }
         match state.scheduler.next_deadline() {
             // An alarm that rings too early only costs a step, so it is never moved later.

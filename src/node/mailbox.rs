@@ -26,35 +26,32 @@ pub type Listener<'a> = Function<'a, Batch, ()>;
 
 #[derive(Default)]
 pub struct Mailbox {
-    function: Option<ThreadsafeFunction<Vec<Notice>, (), Batch, Status, false>>,
-    undelivered: usize,
-    /// While the run gives way to the event loop: what is to be sent after that.
-    held: Option<Vec<Notice>>,
+    function: Option<ThreadsafeFunction<(), (), Batch, Status, false>>,
+    /// These wait here and not in the function's queue, which napi leaks when a worker ends.
+    undelivered: Vec<Notice>,
+    is_called: bool,
+    /// While the run gives way to the event loop.
+    is_paused: bool,
 }
 
 impl Host for Mailbox {
-    fn send(&mut self, notices: Vec<Notice>) {
-        if let Some(held) = &mut self.held {
-            return held.extend(notices);
-        }
-        // This fails only while the JavaScript thread is being torn down, which ends the run too.
-        if self.function.as_ref().is_some_and(|function| function.call(notices, NonBlocking) == Status::Ok) {
-            self.undelivered += 1;
-        }
+    fn send(&mut self, notices: &mut Vec<Notice>) {
+        self.undelivered.append(notices);
+        self.call();
     }
 }
 
 impl Mailbox {
     pub fn open(driver: &Arc<Driver<Self>>, listener: Listener<'_>) -> napi::Result<()> {
         let weak = Arc::downgrade(driver);
-        let function = listener.build_threadsafe_function::<Vec<Notice>>().build_callback(move |call| {
-            if let Some(driver) = weak.upgrade() {
-                driver.with_host(|mailbox, status| {
-                    mailbox.undelivered -= 1;
-                    mailbox.keep_alive(&call.env, &status)
-                })?;
-            }
-            let (numbers, failures) = wire::encode(call.value);
+        let function = listener.build_threadsafe_function::<()>().build_callback(move |call| {
+            let take = |mailbox: &mut Self, status| {
+                let notices = std::mem::take(&mut mailbox.undelivered);
+                mailbox.is_called = false;
+                mailbox.keep_alive(&call.env, &status).map(|()| notices)
+            };
+            let notices = weak.upgrade().map(|driver| driver.with_host(take)).transpose()?;
+            let (numbers, failures) = wire::encode(notices.unwrap_or_default());
             Ok(FnArgs::from((Numbers(numbers), Some(failures).filter(|failures| !failures.is_empty()))))
         })?;
         driver.with_host(|mailbox, _| {
@@ -65,12 +62,20 @@ impl Mailbox {
 
     /// Returns whether it was not paused already.
     pub fn pause(&mut self) -> bool {
-        self.held.is_none() && self.held.replace(Vec::new()).is_none()
+        !std::mem::replace(&mut self.is_paused, true)
     }
 
     pub fn resume(&mut self) {
-        if let Some(held) = self.held.take().filter(|held| !held.is_empty()) {
-            self.send(held);
+        self.is_paused = false;
+        self.call();
+    }
+
+    fn call(&mut self) {
+        if let Some(function) = &self.function
+            && !(self.is_called || self.is_paused || self.undelivered.is_empty())
+        {
+            // This fails only while the JavaScript thread is being torn down, which ends the run too.
+            self.is_called = function.call((), NonBlocking) == Status::Ok;
         }
     }
 
@@ -78,11 +83,11 @@ impl Mailbox {
     /// function is released, since it holds the run's JavaScript half, which holds the run.
     #[expect(deprecated, reason = "napi has no other way to ref and unref one function")]
     pub fn keep_alive(&mut self, env: &Env, status: &driver::Status) -> napi::Result<()> {
-        if status.is_settled && self.undelivered == 0 && self.held.is_none() {
+        if status.is_settled && self.undelivered.is_empty() {
             self.function = None;
         }
         match &mut self.function {
-            Some(function) if self.undelivered > 0 || status.is_self_driven => function.refer(env),
+            Some(function) if self.is_called || status.is_self_driven => function.refer(env),
             Some(function) => function.unref(env),
             None => Ok(()),
         }

@@ -1,11 +1,13 @@
 //! Items and failures as they cross between JavaScript and Rust.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use napi::Either;
 use napi::bindgen_prelude::{FnArgs, Function, JsValuesTupleIntoVec};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode::NonBlocking;
 use napi_derive::napi;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::wire;
@@ -69,12 +71,16 @@ pub fn call_back_with<T: Send + 'static>(
 where
     FnArgs<(Option<FailureFields>, Option<T>)>: JsValuesTupleIntoVec,
 {
-    let callback = callback.build_threadsafe_function::<failure::Result<T>>().build_callback(|call| {
-        Ok(FnArgs::from(match call.value {
-            Ok(value) => (None, Some(value)),
-            Err(failure) => (Some(FailureFields::from(failure)), None),
-        }))
-    })?;
-    thread.spawn(async move { callback.call(work.await, NonBlocking) });
+    // The result waits here and not in the function's queue, which napi leaks when a worker ends.
+    let outcome = Arc::new(Mutex::new((None, None)));
+    let delivered = outcome.clone();
+    let callback = callback
+        .build_threadsafe_function::<()>()
+        .build_callback(move |_| Ok(FnArgs::from(std::mem::take(&mut *delivered.lock()))))?;
+    thread.spawn(async move {
+        let result = work.await;
+        *outcome.lock() = result.map_or_else(|failure| (Some(failure.into()), None), |value| (None, Some(value)));
+        callback.call((), NonBlocking)
+    });
     Ok(())
 }
