@@ -92,11 +92,11 @@ function openConnection(client, maxBufferSize, connectionFailedMessage) {
      * @returns {Promise<Buffer>}
      */
     download: (item) =>
-      new Promise((resolve, reject) =>
-        connection.download(toAddonItem(item), maxBufferSize, (failure, contents) =>
-          failure ? reject(errorFrom(failure, item, connectionFailedMessage)) : resolve(contents),
-        ),
-      ),
+      new Promise((resolve, reject) => {
+        const contents = connection.download(toAddonItem(item), maxBufferSize, (failure) =>
+          failure ? reject(errorFrom(failure, item, connectionFailedMessage)) : resolve(contents.take()),
+        )
+      }),
     /** @returns {Promise<void>} */
     close: () => new Promise((resolve) => connection.close(() => resolve())),
   }

@@ -69,6 +69,21 @@ impl HttpClient {
     }
 }
 
+/// JavaScript takes a download's bytes from here. Passed to its callback, they would be leaked
+/// by napi whenever the worker has been terminated.
+#[napi]
+pub struct Contents {
+    bytes: Arc<parking_lot::Mutex<Vec<u8>>>,
+}
+
+#[napi]
+impl Contents {
+    #[napi]
+    pub fn take(&self) -> Buffer {
+        std::mem::take(&mut *self.bytes.lock()).into()
+    }
+}
+
 #[napi]
 pub struct HttpConnection {
     thread: Handle,
@@ -85,22 +100,22 @@ impl HttpConnection {
         Ok(Self { thread: threads::worker()?, connection, closed: watch::Sender::new(false) })
     }
 
-    #[napi(
-        ts_args_type = "item: string | ItemFields, limit: number, done: (failure: FailureFields | null, contents: Buffer) => void"
-    )]
+    #[napi(ts_args_type = "item: string | ItemFields, limit: number, done: (failure: FailureFields | null) => void")]
     pub fn download(
         &self,
         item: Either<String, ItemFields>,
         limit: u32,
-        done: Callback<'_, Buffer>,
-    ) -> napi::Result<()> {
+        done: Callback<'_, ()>,
+    ) -> napi::Result<Contents> {
+        let bytes = Arc::new(parking_lot::Mutex::default());
+        let contents = Contents { bytes: bytes.clone() };
         let (connection, mut closed) = (self.connection.clone(), self.closed.subscribe());
         let was_closed = || Failure::new(Code::ConnectionLost, "The connection was closed");
         let download = async move {
             let spec = parse_item(item)?;
             let mut connection = connection.lock().await;
             let response = connection.as_mut().ok_or_else(was_closed)?.get(url_of(&spec.source)?).await?;
-            response.collect(limit as usize, spec.checksum()).await.map(Buffer::from)
+            response.collect(limit as usize, spec.checksum()).await.map(|collected| *bytes.lock() = collected)
         };
         call_back_with(&self.thread, done, async move {
             tokio::select! {
@@ -108,7 +123,8 @@ impl HttpConnection {
                 _ = closed.wait_for(|is_closed| *is_closed) => Err(was_closed()),
                 result = download => result,
             }
-        })
+        })?;
+        Ok(contents)
     }
 
     #[napi(ts_args_type = "done: (failure: FailureFields | null) => void")]
