@@ -247,6 +247,12 @@ describe('sockets', { concurrency: true }, () => {
     assert.ok(servers.every(({ sockets, requests }) => sockets <= 4 && requests.length === 30))
   })
 
+  test('max Infinity opens no more sockets than a process can have', async (t) => {
+    const server = await serve(t)
+    await download(t, range(600).map(server.url), Infinity)
+    assert.equal(server.sockets, 256)
+  })
+
   test('with stopOnError: false, one dead host fails only its own files', async (t) => {
     const [{ url }, dead] = [await serve(t), await deadUrl(t)]
     const list = range(900).map((index) => (index < 400 || index % 2 ? dead : url)(index))

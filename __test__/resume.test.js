@@ -68,6 +68,11 @@ for (const [name, answerRange] of [
   ['starts at another byte', partial(ETAG, CUT - 1)],
   ['stops before the end', partial(ETAG, CUT, SIZE - 1)],
   ['gives another length', partial(ETAG, CUT, SIZE - 1, SIZE - 1)],
+  ['sends the range as a 200', (response) => response.writeHead(200, ETAG).end(FILE.subarray(CUT))],
+  [
+    'sends a range of anything as a 200',
+    (response) => response.writeHead(200, { 'content-range': `bytes 1-2/${SIZE}` }).end('ab'),
+  ],
   ['answers 416', (response) => response.writeHead(416).end()],
   ['answers 501', (response) => response.writeHead(501).end()],
 ]) {

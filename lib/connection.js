@@ -40,10 +40,10 @@ class Connection {
   /** @param {any} handle */
   #opened = (handle) => {
     const { bridge } = this.#run
+    // One that was given up on can arrive after the end, when nothing is listening any more.
+    if (this.#awaited !== 'connect' || this.#run.isAborted) bridge.listen()
     this.#awaited = undefined
     this.#handle = handle
-    // One that was given up on can arrive after the end, when nothing is listening any more.
-    if (this.#run.isAborted || this.#run.options.timeout !== undefined) bridge.listen()
     try {
       if (typeof handle?.download !== 'function' || typeof handle.close !== 'function') {
         throw new TypeError(

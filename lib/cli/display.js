@@ -1,5 +1,6 @@
 'use strict'
 
+const { fstatSync } = require('fs')
 const { clock, plural, size } = require('./format.js')
 
 /** @typedef {import('../../index.js').Progress} Progress */
@@ -18,8 +19,8 @@ class Display {
   #samples = [{ at: 0, done: 0, bytes: 0 }]
 
   constructor() {
-    this.#isTerminal =
-      require('fs').fstatSync(2).isCharacterDevice() && process.stderr.isTTY && process.env.TERM !== 'dumb'
+    // The first test spares a quiet run the loading of Node's streams.
+    this.#isTerminal = fstatSync(2).isCharacterDevice() && process.stderr.isTTY && process.env.TERM !== 'dumb'
   }
 
   /** The time since the start. */
@@ -35,8 +36,9 @@ class Display {
   /**
    * @param {Progress} progress
    * @param {number | undefined} total The length of the whole list, if that is known.
+   * @param {number} failures Bad lines too, which the run never sees.
    */
-  update(progress, total) {
+  update(progress, total, failures) {
     const { saved, failed, connections, bytes = 0 } = progress
     const now = { at: this.seconds, done: saved + failed, bytes }
     this.#samples.push(now)
@@ -47,11 +49,11 @@ class Display {
       total === undefined ? NaN : secondsLeft(progress, total, rate, (now.done - then.done) / (now.at - then.at))
     const text = [
       `${saved}/${total ?? `${progress.total}+`} files`,
-      failed > 0 && `${failed} failed`,
+      failures > 0 && `${failures} failed`,
       size(bytes),
       `${size(rate)}/s`,
       Number.isFinite(left) && `${clock(left)} left`,
-      plural(connections, 'connection'),
+      this.#isTerminal ? `${connections} conn` : plural(connections, 'connection'),
     ]
       .filter(Boolean)
       .join('  ')
@@ -105,8 +107,8 @@ function secondsLeft({ saved, failed, connections, bytes = 0, bytesLeft = 0 }, t
 function withBar(text, fraction) {
   const columns = (process.stderr.columns || 80) - 1
   // Room is kept for the longest usual text, so that the bar does not change its width.
-  const width = Math.min(30, columns - Math.max(text.length, 66) - 3)
-  if (width < 5) return text.slice(0, columns)
+  const width = Math.min(30, columns - Math.max(text.length, 60) - 3)
+  if (width < 3) return text.slice(0, columns)
   const filled = Math.round(width * Math.min(Math.max(fraction || 0, 0), 1))
   return `[${'#'.repeat(filled).padEnd(width, '-')}] ${text}`
 }

@@ -111,7 +111,7 @@ class Download {
     this.#progress = progress
     if (this.#options.quiet || this.#options.json || !this.#display.isDue) return
     if (!this.#hasReadAll && !this.#isCounting) this.#count().catch(() => {})
-    this.#display.update(progress, this.#hasReadAll ? progress.total : this.#total)
+    this.#display.update(progress, this.#hasReadAll ? progress.total : this.#total, this.#failures.length)
   }
 
   /** The run reads only a little ahead, so the total for the display takes a pass of its own. */

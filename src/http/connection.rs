@@ -78,11 +78,16 @@ impl Connection {
     pub async fn get_rest(&mut self, url: &Url, from: u64, validator: &str, length: Option<u64>) -> Result<Part> {
         let Ok(if_range) = HeaderValue::from_str(validator) else { return Ok(Part::Unusable) };
         let answer = self.follow(Ask { rest: Some((from, if_range)), ..Ask::new(Method::GET, url) }).await?;
+        let version = Version::of(&answer.headers);
         if !matches!(answer.status, StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE) {
+            // Some servers send the range and call it 200.
+            let is_other_length = version.validator.as_deref() == Some(validator) && version.length != length;
+            if is_whole_file(answer.status) && (is_other_length || answer.headers.contains_key(header::CONTENT_RANGE)) {
+                return Ok(Part::Unusable);
+            }
             return self.whole_file(answer).await.map(Part::Whole);
         }
         // Some servers ignore If-Range, so the answer itself must name the version.
-        let version = Version::of(&answer.headers);
         Ok(match range_to_end(&answer.headers) {
             Some((first, total))
                 if answer.status == StatusCode::PARTIAL_CONTENT

@@ -22,6 +22,8 @@ use crate::pool::{Config, Event, Reporting, ServerId};
 
 /// Node runs a threadsafe function up to 1,000 times in a row, so a run has to give way itself.
 const TURN: Duration = Duration::from_millis(2);
+/// No refusal bounds these, since they open without a socket, and each needs three descriptors.
+const MOST_HTTP_CONNECTIONS: usize = 256;
 const HALTED: u32 = 1;
 const TURN_IS_OVER: u32 = 2;
 
@@ -53,7 +55,7 @@ impl Run {
     #[napi(constructor)]
     pub fn new(options: RunOptions, client: Option<&HttpClient>, directory: Option<&Directory>) -> napi::Result<Self> {
         let config = Config {
-            max: options.max as usize,
+            max: (options.max as usize).min(if client.is_some() { MOST_HTTP_CONNECTIONS } else { usize::MAX }),
             length: options.length.map(|length| length as u64),
             routed: client.is_some(),
             even: options.even,

@@ -66,9 +66,7 @@ impl Scheduler {
         self.disturbed = true;
         let pool = self.connections.in_service();
         let given_up = self.backlog.update(job.server, &mut self.timers, |server| {
-            if !server.refused(fault, pool, self.now, &mut self.backoff) {
-                server.given_up_by.get_or_insert(job.item);
-            }
+            server.refused(job.item, fault, pool, self.now, &mut self.backoff);
             server.given_up_by.is_some()
         });
         if given_up {

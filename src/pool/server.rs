@@ -11,6 +11,8 @@ const LONGEST_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 /// A busy server is given up when nothing got through for this long and this many rounds.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE_ROUNDS: u32 = 3;
+/// A server that was given up gets another chance after this, in case the list is still going.
+const ABSENCE: Duration = Duration::from_secs(30);
 
 /// An attempt to run one more download than the server took before.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +76,9 @@ impl Server {
     }
 
     pub fn wake(&mut self, now: Duration) {
-        self.resume_at.take_if(|at| *at <= now);
+        if self.resume_at.take_if(|at| *at <= now).is_some() && self.given_up_by.take().is_some() {
+            self.refused_rounds = 0;
+        }
         if self.probe_at.take_if(|at| *at <= now).is_some() && self.refused_rounds == 0 {
             self.offer_probe();
         }
@@ -101,8 +105,7 @@ impl Server {
         }
     }
 
-    /// Returns whether the server is still worth trying.
-    pub fn refused(&mut self, fault: Fault, pool: usize, now: Duration, backoff: &mut Backoff) -> bool {
+    pub fn refused(&mut self, item: Item, fault: Fault, pool: usize, now: Duration, backoff: &mut Backoff) {
         self.active -= 1;
         if let Fault::Busy { retry_after } = fault {
             self.has_answered = true;
@@ -117,18 +120,20 @@ impl Server {
         }
         self.probe_at = Some(self.quiet_until.max(now + self.probe_interval));
         if self.active > 0 {
-            return true;
+            return;
         }
 
         if self.refused_rounds == 0 {
             self.refused_since = now;
         }
         self.refused_rounds = self.refused_rounds.saturating_add(1);
-        self.resume_at = Some(self.quiet_until.max(now + backoff.after(self.refused_rounds)));
-        match fault {
+        let is_worth_trying = match fault {
             Fault::Unreachable => self.refused_rounds <= backoff.connect_retries(self.has_answered),
             _ => self.refused_rounds < PATIENCE_ROUNDS || now < self.refused_since + PATIENCE,
-        }
+        };
+        let pause = if is_worth_trying { backoff.after(self.refused_rounds) } else { ABSENCE };
+        self.resume_at = Some(self.quiet_until.max(now + pause));
+        self.given_up_by = (!is_worth_trying).then_some(item);
     }
 
     fn offer_probe(&mut self) {

@@ -108,6 +108,13 @@ fn one_dead_or_busy_server_fails_only_its_own_files_and_slows_no_other() {
 }
 
 #[test]
+fn a_server_that_was_given_up_is_tried_again_later_in_a_long_run() {
+    let down = |item, view: &View| (item % 2 == 0 && view.now < ms(5_000)).then_some(Fault::Unreachable);
+    let record = run(lenient(2_000, 2), Scripted { servers: 2, ..scripted(down) });
+    assert!(record.given_up.contains(&0) && record.saved.contains(&1_998));
+}
+
+#[test]
 fn a_file_that_always_hangs_up_fails_as_itself() {
     let record = run(lenient(100, 4), scripted(|item, _| (item == 7).then_some(Fault::Crowded)));
     assert_eq!((record.outcome, record.saved.len()), (Some(Outcome::SomeFailed), 99));
