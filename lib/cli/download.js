@@ -2,6 +2,7 @@
 
 const { pooledDownload, http, toDirectory } = require('../../index.js')
 const { Display } = require('./display.js')
+const { flatten } = require('./flatten.js')
 const { ListReader } = require('./list-reader.js')
 const { explain, failureLine, summaryJson, summaryLine, writeFailedList } = require('./report.js')
 
@@ -48,7 +49,7 @@ class Download {
         this.#controller.abort(new Error('Interrupted'))
       })
     }
-    const error = await pooledDownload(this.#connect, this.#save, this.#entries(), options.jobs, {
+    const error = await pooledDownload(this.#connect, this.#save, flatten(this.#batches()), options.jobs, {
       signal: this.#controller.signal,
       retries: options.retries,
       stopOnError: options['fail-fast'] === true,
@@ -79,25 +80,26 @@ class Download {
     return this.#signalStatus ?? (isComplete && this.#failures.length === 0 ? 0 : 1)
   }
 
-  /** @returns {AsyncGenerator<Entry>} */
-  async *#entries() {
-    for (const url of this.#options.urls) yield { url }
+  /** @returns {AsyncGenerator<Entry[]>} */
+  async *#batches() {
+    yield this.#options.urls.map((url) => ({ url }))
     for (const list of this.#lists) {
       for await (const batch of list.batches()) {
-        for (const entry of batch) {
-          if (entry.problem === undefined) {
-            yield entry
-            continue
-          }
-          this.#fail({ entry, code: 'ERR_INVALID_ITEM', message: entry.problem })
-          if (this.#options['fail-fast']) throw new Error(entry.problem)
-        }
+        yield batch.filter(this.#isUsable)
         // A long stretch of bad lines must not keep Ctrl-C waiting.
         if (batch.at(-1)?.problem !== undefined) await new Promise(setImmediate)
         if (this.#controller.signal.aborted) return
       }
     }
     this.#hasReadAll = true
+  }
+
+  /** @param {Entry} entry */
+  #isUsable = (entry) => {
+    if (entry.problem === undefined) return true
+    this.#fail({ entry, code: 'ERR_INVALID_ITEM', message: entry.problem })
+    if (this.#options['fail-fast']) throw new Error(entry.problem)
+    return false
   }
 
   /** @param {Failure} failure */

@@ -11,6 +11,7 @@ use crate::pool::Fault;
 
 /// Up to this size, fetching a file again costs less than the record that resuming needs.
 const LARGEST_UNRESUMED: u64 = 1024 * 1024;
+const LARGE_CHUNK: usize = 128 * 1024;
 
 pub struct Transferrer {
     connection: Connection,
@@ -115,6 +116,10 @@ async fn pour(url: &Url, mut response: Response, mut draft: Draft) -> Result<()>
     draft.expect(response.version().length.unwrap_or(0));
     while let Some(chunk) = response.chunk().await? {
         draft.write(&chunk)?;
+        if chunk.len() >= LARGE_CHUNK {
+            // A fast transfer would otherwise keep its thread from the other connections for a long while.
+            tokio::task::yield_now().await;
+        }
     }
     draft.publish(Some(stamp(url, response.version()))).await
 }
