@@ -41,9 +41,10 @@ const locationsFor = (root) => `
   location /limited/ { alias ${root}/; limit_conn all 3; limit_rate 4m; sendfile_max_chunk 64k; }`
 
 /** Wall and CPU milliseconds and peak MiB of one process. */
-function measureProcess(command) {
+function measureProcess(command, cwd) {
   const began = performance.now()
   const { status, stderr, error } = spawnSync('/usr/bin/time', ['-f', '%U %S %M', ...command.map(String)], {
+    cwd,
     encoding: 'utf8',
     // No proxies, and no certificate bundles to read at start-up, for any of the tools.
     env: { PATH: process.env.PATH },
@@ -75,7 +76,8 @@ async function withRig(work) {
 
     return (tool, disk, max = 8) => {
       const out = fs.mkdtempSync(path.join(disks[disk], 'out'))
-      const figures = measureProcess(tool({ list, out, max }))
+      // wget2 leaves files of its own in the working directory.
+      const figures = measureProcess(tool({ list, out, max }), home)
       execFileSync('diff', ['-rq', served, out], { stdio: 'inherit' })
       fs.rmSync(out, { recursive: true })
       // So that no tool pays for the writing that the one before it left to the kernel.
