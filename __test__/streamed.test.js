@@ -1,11 +1,13 @@
 'use strict'
 
 const assert = require('node:assert/strict')
+const { readdirSync } = require('node:fs')
 const { Readable } = require('node:stream')
 const { test } = require('node:test')
 const pooledDownload = require('..')
 const { raise, recordingPool } = require('./support/pool.js')
-const { never, range, rejectionOf, runScript, sleep, until } = require('./support/util.js')
+const { serve } = require('./support/server.js')
+const { never, range, rejectionOf, runScript, sleep, tempDir, until } = require('./support/util.js')
 
 const run = (pool, list, max, options) => pooledDownload(pool.connect, pool.save, list, max, options)
 const boom = new Error('boom')
@@ -47,6 +49,17 @@ test('finished items are not kept', async () => {
     pooledDownload(() => ({ download: (item) => item, close() {} }), () => {}, list(), 8).then(() => console.log('done'))`
   const { stdout } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=48' } })
   assert.equal(stdout, 'done\n')
+})
+
+test('nor are they when http() saves straight to a directory', async (t) => {
+  const [{ url }, folder] = [await serve(t), tempDir(t)]
+  const script = `
+    async function* list() {
+      for (let n = 0; n < 12000; n++) yield { url: ${JSON.stringify(url(''))} + n, ballast: new Array(1000).fill(n) }
+    }
+    pooledDownload(pooledDownload.http(), pooledDownload.toDirectory(${JSON.stringify(folder)}), list(), 8)`
+  const { code } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=64' } })
+  assert.deepEqual([code, readdirSync(folder).length], [0, 12000])
 })
 
 test('if the iterator throws, that is the rejection; with stopOnError: false, after the items that it gave', async () => {

@@ -118,4 +118,4 @@ class Bridge {
   }
 }
 
-module.exports = { Bridge, setImmediate }
+module.exports = { Bridge }

@@ -1,6 +1,7 @@
 'use strict'
 
-const { setImmediate } = require('./bridge.js')
+// Taken now and from the module, so that a test's fake timers cannot stop a run.
+const { setImmediate } = require('timers')
 const { describe } = require('./text.js')
 const { Event } = require('./wire.js')
 
@@ -30,7 +31,7 @@ class WholeList {
    * @param {Run} run
    */
   read(until, run) {
-    run.bridge.supply(this.#values.slice(this.#supplied, until))
+    run.announce(this.#values.slice(this.#supplied, until))
     this.#supplied = until
   }
 
@@ -62,11 +63,11 @@ class StreamedList {
   /** @type {Map<number, unknown>} */
   #values = new Map()
   #read = 0
-  #announced = 0
+  /** @type {unknown[]} */
+  #unannounced = []
   #until = 0
   #isReading = false
   #isOver = false
-  #announcementIsDue = false
 
   /** @param {AsyncIterable<unknown>} iterable */
   constructor(iterable) {
@@ -99,7 +100,8 @@ class StreamedList {
           run.bridge.reportNow(Event.listEnded)
         } else {
           this.#values.set(this.#read++, value)
-          this.#announceSoon(run)
+          // Items that come in a burst are announced together.
+          if (this.#unannounced.push(value) === 1) setImmediate(this.#announce, run)
         }
       }
       this.#announce(run)
@@ -126,28 +128,9 @@ class StreamedList {
     this.#isOver = true
   }
 
-  /**
-   * Items that come in a burst are announced together.
-   * @param {Run} run
-   */
-  #announceSoon(run) {
-    if (this.#announcementIsDue) return
-    this.#announcementIsDue = true
-    setImmediate(() => {
-      this.#announcementIsDue = false
-      this.#announce(run)
-    })
-  }
-
   /** @param {Run} run */
-  #announce(run) {
-    if (this.#isOver || this.#announced === this.#read) return
-    const items = []
-    for (; this.#announced < this.#read; this.#announced++) {
-      if (run.isRouted) items.push(this.get(this.#announced))
-      else run.bridge.report(Event.listed)
-    }
-    if (run.isRouted) run.bridge.supply(items)
+  #announce = (run) => {
+    if (!this.#isOver && this.#unannounced.length > 0) run.announce(this.#unannounced.splice(0))
   }
 }
 

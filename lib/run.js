@@ -60,7 +60,6 @@ class Run {
     this.options = options
     this.connect = this.#http?.connect ?? connect
     this.save = this.#directory?.save ?? save
-    this.isRouted = this.#http !== undefined
     const core = new addon.Run(
       {
         max,
@@ -96,10 +95,24 @@ class Run {
     this.bridge.reportNow(event)
   }
 
+  /** @param {unknown[]} values The next items of the list. Only `http()` needs to see them. */
+  announce(values) {
+    if (this.#http) this.bridge.supply(values)
+    else for (const _ of values) this.bridge.report(Event.listed)
+  }
+
   /** @param {number} item */
   forget(item) {
     this.#list.release(item)
     this.failures.forget(item)
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   */
+  #forgetRange(start, end) {
+    for (let item = start; item < end; item++) this.forget(item)
   }
 
   #abort = () => {
@@ -113,7 +126,7 @@ class Run {
       case Command.download:
         return this.#download(a, b)
       case Command.nativeSaved:
-        return this.forget(a)
+        return this.#forgetRange(a, b)
       case Command.connect:
         return this.#open(a)
       case Command.close:

@@ -1,6 +1,7 @@
 //! Steps a scheduler on whichever thread has news for it, and delivers its commands.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,15 +13,15 @@ use crate::native::{Report, Task, Transfers};
 use crate::pool::{Command, Config, Event, Item, Scheduler};
 use crate::threads;
 
-/// Notices that can wait are sent at the latest when this many have gathered.
-const MOST_HELD_NOTICES: usize = 1024;
+/// The host is told of saved items only so that it can let go of them, so they can gather.
+const MOST_UNTOLD_SAVES: usize = 1024;
 
 pub enum Notice {
     Command(Command),
     /// A native attempt at this item failed. The commands that follow may need the error.
     Failed(Item, Box<Failure>),
-    /// A native transfer saved this item.
-    Saved(Item),
+    /// Native transfers saved these items.
+    Saved(Range<Item>),
 }
 
 /// The side that holds the user's values and carries out what Rust does not.
@@ -46,6 +47,7 @@ struct State<H> {
     host: H,
     transfers: Option<Transfers>,
     notices: Vec<Notice>,
+    untold_saves: Vec<Item>,
     alarm: Option<Alarm>,
 }
 
@@ -62,7 +64,8 @@ impl Drop for Alarm {
 
 impl<H: Host> Driver<H> {
     pub fn new(config: Config, host: H, transfers: Option<Transfers>) -> Arc<Self> {
-        let state = State { scheduler: Scheduler::new(config), host, transfers, notices: Vec::new(), alarm: None };
+        let scheduler = Scheduler::new(config);
+        let state = State { scheduler, host, transfers, notices: Vec::new(), untold_saves: Vec::new(), alarm: None };
         Arc::new(Self { began: Instant::now(), state: Mutex::new(state) })
     }
 
@@ -95,7 +98,7 @@ impl<H: Host> Driver<H> {
                 if let Some(transfers) = &mut state.transfers {
                     transfers.forget(item);
                 }
-                state.notices.push(Notice::Saved(item));
+                state.untold_saves.push(item);
                 [Some(Event::Downloaded(slot)), Some(Event::Saved(slot))]
             }
             Report::Ended(slot, item, Err(failure)) => {
@@ -112,7 +115,6 @@ impl<H: Host> Driver<H> {
     }
 
     fn advance(self: &Arc<Self>, state: &mut State<H>, events: impl IntoIterator<Item = Event>) -> io::Result<()> {
-        let held = state.notices.len();
         let mut reply = self.deliver(state, events);
         while reply.is_some() {
             reply = self.deliver(state, reply);
@@ -120,7 +122,13 @@ impl<H: Host> Driver<H> {
         if state.scheduler.is_settled() {
             (state.transfers, state.alarm) = (None, None);
         }
-        if state.notices.len() > held.min(MOST_HELD_NOTICES) {
+        if state.untold_saves.len() == MOST_UNTOLD_SAVES {
+            state.untold_saves.sort_unstable();
+            let runs = state.untold_saves.chunk_by(|item, next| item + 1 == *next);
+            state.notices.extend(runs.map(|run| Notice::Saved(run[0]..run[0] + run.len() as Item)));
+            state.untold_saves.clear();
+        }
+        if !state.notices.is_empty() {
             state.host.send(&mut state.notices);
         }
         match state.scheduler.next_deadline() {

@@ -6,7 +6,7 @@ const { ListParser } = require('./list-format.js')
 
 /** @typedef {import('./list-format.js').Entry} Entry */
 
-const CHUNK = 64 * 1024
+const CHUNK = 16 * 1024
 /** When a pipe has been silent this many milliseconds, its last URL has no more options. */
 const PIPE_PAUSE = 250
 

@@ -16,7 +16,6 @@ use super::wire;
 use crate::directory::Folder;
 use crate::driver::Driver;
 use crate::http::url_of;
-use crate::item::Spec;
 use crate::native::Transfers;
 use crate::pool::{Config, Event, Reporting, ServerId};
 
@@ -93,12 +92,18 @@ impl Run {
     /// Hands over the next items of the list. Returns the same flags as `step`.
     #[napi]
     pub fn supply(&mut self, env: Env, items: Vec<Either<String, ItemFields>>) -> napi::Result<u32> {
-        let usable = |spec: Spec| url_of(&spec.source).map(drop).map(|()| spec);
-        let specs: Vec<_> = items.into_iter().map(|item| parse_item(item).and_then(usable)).collect();
-        let events: Vec<_> = specs.iter().map(|spec| Event::Listed(self.server_of(spec.as_ref().ok()))).collect();
-        if let Some(folder) = &self.folder {
-            self.driver.add_tasks(specs.into_iter().map(|spec| folder.claim(spec?).map(Arc::new)).collect());
+        let (mut events, mut tasks) = (Vec::new(), Vec::new());
+        for item in items {
+            let routed = parse_item(item).and_then(|spec| Ok((url_of(&spec.source)?.origin(), spec)));
+            let (origin, spec) = match routed {
+                Ok((origin, spec)) => (Some(origin), Ok(spec)),
+                Err(failure) => (None, Err(failure)),
+            };
+            let unseen = self.servers.len();
+            events.push(Event::Listed(*self.servers.entry(origin).or_insert(unseen)));
+            tasks.extend(self.folder.as_ref().map(|folder| folder.claim(spec?).map(Arc::new)));
         }
+        self.driver.add_tasks(tasks);
         self.advance(&env, events)
     }
 
@@ -119,11 +124,5 @@ impl Run {
             mailbox.keep_alive(env, &status)?;
             Ok((u32::from(status.is_halted) * HALTED) | (u32::from(has_paused) * TURN_IS_OVER))
         })
-    }
-
-    fn server_of(&mut self, spec: Option<&Spec>) -> ServerId {
-        let origin = spec.and_then(|spec| url_of(&spec.source).ok()).map(|url| url.origin());
-        let next = self.servers.len();
-        *self.servers.entry(origin).or_insert(next)
     }
 }

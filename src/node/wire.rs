@@ -68,7 +68,7 @@ pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<FailureFields>) {
                 Command::Settle(Outcome::CloseFailed(slot)) => put(8, 4, slot as u64),
                 Command::Settle(Outcome::Interrupted) => put(8, 5, 0),
             },
-            Notice::Saved(item) => put(9, item, 0),
+            Notice::Saved(items) => put(9, items.start, items.end),
             Notice::Failed(item, failure) => {
                 put(10, item, failures.len() as u64);
                 failures.push((*failure).into());

@@ -124,7 +124,9 @@ impl Backlog {
 
     /// How far the list should be read, when that has moved on enough to be worth a message.
     pub fn read_further(&mut self) -> Option<Item> {
-        let look_ahead = if self.routed { ROUTED_LOOK_AHEAD } else { LOOK_AHEAD };
+        let most = if self.routed { ROUTED_LOOK_AHEAD } else { LOOK_AHEAD };
+        // It starts small, since nothing starts before the first stretch has been read.
+        let look_ahead = most.min(LOOK_AHEAD + 2 * self.next);
         let wanted = self.requested <= self.next + look_ahead / 2
             && self.length.is_none_or(|length| self.requested < length)
             && self.set_aside < MOST_SET_ASIDE;
