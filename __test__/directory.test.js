@@ -96,6 +96,26 @@ describe('names', () => {
     assert.deepEqual(filesIn(folder), [...Object.values(names), 'deep/er/b'].sort())
   })
 
+  test('a plain name keeps its colon, and only HTTP drops a fragment', notWindows, async (t) => {
+    const folder = tempDir(t)
+    const plain = ['backup-2024-01-01T10:00:00.log', 'log:a#1', 'log:a#2', 'LOG:a#2', 'log:100%25?']
+    const list = [...plain, 'disk:/pub/b#1', 'ftp://h/x#1', 'ftp://h/x#2', 'http://h/y#1', 'http://h/y#2']
+    await pooledDownload(
+      () => ({ download: (item) => (item.startsWith('http:') ? 'same' : item), close() {} }),
+      toDirectory(folder),
+      list,
+      1,
+    )
+    const second = filesIn(folder).find((name) => name.startsWith('x-'))
+    assertFolder(folder, {
+      ...Object.fromEntries(plain.map((name) => [name, name])),
+      'b#1': 'disk:/pub/b#1',
+      x: 'ftp://h/x#1',
+      [second]: 'ftp://h/x#2',
+      y: 'same',
+    })
+  })
+
   test('a name that is too long is cut, and keeps its extension', notWindows, async (t) => {
     const [{ url }, folder] = [await serve(t), tempDir(t)]
     await download(folder, [url(`${'日'.repeat(300)}.tar.gz`)])

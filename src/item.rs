@@ -20,12 +20,22 @@ impl Source {
             return Err(Failure::new(Code::InvalidItem, format!("The URL is longer than {LONGEST_SOURCE} bytes")));
         }
         Ok(match Url::parse(text.trim_start_matches('\u{feff}')) {
-            Ok(mut url) => {
+            // Only HTTP is known to ignore a fragment. To a user's own connection it may name another file.
+            Ok(mut url) if is_http(&url) => {
                 url.set_fragment(None);
                 Self::Url(url)
             }
-            Err(_) => Self::Other(text.to_owned()),
+            // Without `//` it is a name with a colon, such as `backup-T10:00.log`.
+            Ok(url) if url.has_authority() => Self::Url(url),
+            _ => Self::Other(text.to_owned()),
         })
+    }
+
+    pub fn http_url(&self) -> Result<&Url> {
+        match self {
+            Self::Url(url) if is_http(url) => Ok(url),
+            _ => Err(Failure::new(Code::InvalidItem, "Expected an http or https URL")),
+        }
     }
 
     /// Equal for two sources exactly when they name the same thing.
@@ -35,6 +45,10 @@ impl Source {
             Self::Other(text) => text,
         }
     }
+}
+
+pub fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
 }
 
 pub struct Spec {

@@ -13,23 +13,12 @@ use super::shelf::{Loan, Owner, Shelf, same_origin};
 use super::socket::Socket;
 use super::version::{Version, range_to_end};
 use crate::failure::{Code, Failure, Result};
-use crate::item::Source;
+use crate::item::is_http;
 use crate::pool::Fault;
 
 const MOST_REDIRECTS: usize = 20;
 /// A connection keeps a socket alive to this many origins, those that it used last.
 const MOST_ORIGINS: usize = 8;
-
-pub fn url_of(source: &Source) -> Result<&Url> {
-    match source {
-        Source::Url(url) if is_http(url) => Ok(url),
-        _ => Err(Failure::new(Code::InvalidItem, "Expected an http or https URL")),
-    }
-}
-
-fn is_http(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
-}
 
 fn is_whole_file(status: StatusCode) -> bool {
     matches!(status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION)

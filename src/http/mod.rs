@@ -11,6 +11,6 @@ mod tls;
 mod version;
 
 pub use client::{Client, Settings};
-pub use connection::{Connection, Part, url_of};
+pub use connection::{Connection, Part};
 pub use response::Response;
 pub use version::Version;

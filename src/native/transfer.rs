@@ -6,7 +6,7 @@ use url::Url;
 
 use crate::directory::{Draft, Folder, Found, Place, Resume, Root, Stamp, Target};
 use crate::failure::{Code, Result};
-use crate::http::{Connection, Part, Response, url_of};
+use crate::http::{Connection, Part, Response, Version};
 use crate::pool::Fault;
 
 /// Up to this size, fetching a file again costs less than the record that resuming needs.
@@ -25,7 +25,7 @@ impl Transferrer {
     }
 
     pub async fn transfer(&mut self, target: &Arc<Target>) -> Result<()> {
-        let url = url_of(&target.spec.source)?;
+        let url = target.spec.source.http_url()?;
         let root = match &self.root {
             Some(root) => root,
             None => self.root.insert(Root::open(&self.folder)?),
@@ -108,7 +108,7 @@ enum Resumed {
     StartOver(Option<Response>),
 }
 
-fn stamp(url: &Url, version: &crate::http::Version) -> Stamp {
+fn stamp(url: &Url, version: &Version) -> Stamp {
     Stamp::new(url.as_str(), version.validator.as_deref(), version.modified)
 }
 

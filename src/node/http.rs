@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, watch};
 
 use super::values::{Callback, ItemFields, call_back_with, milliseconds, parse_item};
 use crate::failure::{Code, Failure};
-use crate::http::{Client, Connection, Settings, url_of};
+use crate::http::{Client, Connection, Settings};
 use crate::threads;
 
 #[napi(object, object_to_js = false)]
@@ -114,7 +114,7 @@ impl HttpConnection {
         let download = async move {
             let spec = parse_item(item)?;
             let mut connection = connection.lock().await;
-            let response = connection.as_mut().ok_or_else(was_closed)?.get(url_of(&spec.source)?).await?;
+            let response = connection.as_mut().ok_or_else(was_closed)?.get(spec.source.http_url()?).await?;
             response.collect(limit as usize, spec.checksum()).await.map(|collected| *bytes.lock() = collected)
         };
         call_back_with(&self.thread, done, async move {

@@ -15,7 +15,6 @@ use super::values::{ItemFields, milliseconds, parse_item};
 use super::wire;
 use crate::directory::Folder;
 use crate::driver::Driver;
-use crate::http::url_of;
 use crate::native::Transfers;
 use crate::pool::{Config, Event, Reporting, ServerId};
 
@@ -94,7 +93,7 @@ impl Run {
     pub fn supply(&mut self, env: Env, items: Vec<Either<String, ItemFields>>) -> napi::Result<u32> {
         let (mut events, mut tasks) = (Vec::new(), Vec::new());
         for item in items {
-            let routed = parse_item(item).and_then(|spec| Ok((url_of(&spec.source)?.origin(), spec)));
+            let routed = parse_item(item).and_then(|spec| Ok((spec.source.http_url()?.origin(), spec)));
             let (origin, spec) = match routed {
                 Ok((origin, spec)) => (Some(origin), Ok(spec)),
                 Err(failure) => (None, Err(failure)),
