@@ -7,12 +7,14 @@ const { describe, test } = require('node:test')
 const { version } = require('../package.json')
 const { deadUrl, sendFile, serve } = require('./support/server.js')
 const {
+  CLI,
   assertFolder,
   bytesOf,
   filesIn,
   fixture,
   range,
   sha256,
+  start,
   startCli,
   tempDir,
   until,
@@ -81,6 +83,43 @@ describe('the command line', { concurrency: 3 }, () => {
     assert.equal((await run('-i', 'failed', '--failed', 'failed')).code, 0)
     assertFolder(out, { x: '/1/x', [name]: '/2/x' })
     assert.equal(read('failed'), '')
+  })
+
+  test('--failed makes its folder, and its list outlasts readers that have gone', async (t) => {
+    const { url, begin, read } = await setUp(t, missing)
+    const child = begin([url('missing'), '--json', '--failed', 'logs/failed'])
+    child.stdout.destroy()
+    child.stderr.destroy()
+    assert.equal((await child.done).code, 1)
+    assert.equal(read('logs/failed'), `${url('missing')}\n  out=missing\n`)
+  })
+
+  test('a reader that has gone does not change the exit status', async (t) => {
+    const { url, begin } = await setUp(t)
+    for (const [args, status] of [
+      [[url('a'), '--json'], 0],
+      [[url('a')], 0],
+      [['--help'], 0],
+      [['--bogus'], 2],
+    ]) {
+      const child = begin(args)
+      child.stdout.destroy()
+      child.stderr.destroy()
+      assert.equal((await child.done).code, status, args.join(' '))
+    }
+  })
+
+  test('a list that cannot be rewritten stays whole', { skip: process.platform === 'win32' }, async (t) => {
+    const [{ url }, cwd] = [await serve(t, missing), tempDir(t)]
+    const list = range(100)
+      .map((n) => `${url(`missing${n}`)}\n`)
+      .join('')
+    fs.writeFileSync(path.join(cwd, 'list'), list)
+    const command = [process.execPath, CLI, '-i', 'list', '--failed', 'list']
+    const { code, stderr } = await start('sh', ['-c', 'ulimit -f 1; exec "$@"', 'sh', ...command], { cwd }).done
+    assert.equal(code, 1)
+    assert.match(stderr, /EFBIG/)
+    assertFolder(cwd, { list })
   })
 
   test('--fail-fast stops, though its pipe is open, and does not cut short the list that it retries', async (t) => {
@@ -189,7 +228,12 @@ describe('the command line', { concurrency: 3 }, () => {
       [['-H', 'token'], /--header/],
       [['-i', 'absent'], /no such file.*absent/],
       [['-i', '.'], /directory/],
-      [['--cacert', fixture('key.pem')], /PEM certificates/],
+      [['--cacert', fixture('key.pem')], /--cacert to be .*PEM certificates/],
+      [['-H', 'Range: bytes=1-'], /--header cannot set Range/],
+      [['-d', __filename], /--dir to name a directory/],
+      [['--failed', '.'], /--failed: it must name a file/],
+      [['--failed', ''], /--failed: it must name a file/],
+      [['--failed', path.join(__filename, 'list')], /Cannot write the list of --failed/],
       [['--overwrite', '--skip-existing'], /Choose one/],
     ]) {
       const { code, stderr } = await run(url('a'), ...args)

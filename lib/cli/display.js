@@ -2,6 +2,7 @@
 
 const { fstatSync } = require('fs')
 const { clock, plural, size } = require('./format.js')
+const { printNews } = require('./output.js')
 
 /** @typedef {import('../../index.js').Progress} Progress */
 
@@ -59,7 +60,7 @@ class Display {
       .join('  ')
     if (this.#isTerminal) {
       this.#bar = withBar(text, Number.isFinite(left) ? now.at / (now.at + left) : now.done / (total ?? Infinity))
-      this.#write(CLEAR_LINE + this.#bar)
+      printNews(CLEAR_LINE + this.#bar)
     } else {
       this.#lastLineAt = now.at
       this.print(text)
@@ -68,19 +69,12 @@ class Display {
 
   /** @param {string} line */
   print(line) {
-    this.#write(`${this.#bar && CLEAR_LINE}${line}\n${this.#bar}`)
+    printNews(`${this.#bar && CLEAR_LINE}${line}\n${this.#bar}`)
   }
 
   removeBar() {
-    if (this.#bar) this.#write(CLEAR_LINE)
+    if (this.#bar) printNews(CLEAR_LINE)
     this.#bar = ''
-  }
-
-  /** @param {string} text */
-  #write(text) {
-    // A reader that has gone, as after `| head`, is no reason to stop downloading.
-    if (process.stderr.listenerCount('error') === 0) process.stderr.on('error', () => {})
-    process.stderr.write(text)
   }
 }
 

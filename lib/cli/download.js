@@ -2,9 +2,11 @@
 
 const { pooledDownload, http, toDirectory } = require('../../index.js')
 const { Display } = require('./display.js')
+const { FailedList } = require('./failed-list.js')
 const { flatten } = require('./flatten.js')
 const { ListReader } = require('./list-reader.js')
-const { explain, failureLine, summaryJson, summaryLine, writeFailedList } = require('./report.js')
+const { printResult } = require('./output.js')
+const { explain, failureLine, summaryJson, summaryLine } = require('./report.js')
 
 /** @typedef {import('./list-format.js').Entry} Entry */
 /** @typedef {import('./report.js').Failure} Failure */
@@ -18,6 +20,7 @@ class Download {
   #connect
   #save
   #lists
+  #failedList
   #display = new Display()
   #controller = new AbortController()
   /** @type {Failure[]} */
@@ -37,6 +40,7 @@ class Download {
     this.#connect = http(options.http)
     this.#save = toDirectory(options.dir, options.directory)
     this.#lists = options.inputs.map((path) => new ListReader(path))
+    this.#failedList = options.failed === undefined ? undefined : new FailedList(options.failed, this.#lists)
   }
 
   /** Returns the exit status. */
@@ -66,17 +70,20 @@ class Download {
   }
 
   /** @param {Error | undefined} error */
-  #conclude(error) {
+  async #conclude(error) {
     const { total, saved, failed, bytes = 0 } = this.#progress
     const isComplete = this.#hasReadAll && saved + failed === total
     const isReported = this.#failures.some(({ message }) => message === explain(error))
     const stoppedBy = isComplete ? undefined : isReported ? 'Stopped at the first failure' : explain(error)
     const summary = { saved, failures: this.#failures, bytes, seconds: this.#display.seconds, stoppedBy }
-    const { json, quiet, failed: failedPath } = this.#options
+    const { json, quiet } = this.#options
     this.#display.removeBar()
-    if (json) process.stdout.write(`${summaryJson(summary)}\n`)
-    else if (!quiet || stoppedBy) this.#display.print(summaryLine(summary))
-    if (failedPath !== undefined) writeFailedList(failedPath, summary, this.#lists)
+    try {
+      if (json) await printResult(`${summaryJson(summary)}\n`)
+      else if (!quiet || stoppedBy) this.#display.print(summaryLine(summary))
+    } finally {
+      this.#failedList?.write(summary)
+    }
     return this.#signalStatus ?? (isComplete && this.#failures.length === 0 ? 0 : 1)
   }
 

@@ -1,7 +1,8 @@
 'use strict'
 
-const { messageOf } = require('../text.js')
 const { HELP, parseOptions } = require('./options.js')
+const { printNews, printResult } = require('./output.js')
+const { explain } = require('./report.js')
 
 const FAILED = 1
 const WRONG_USAGE = 2
@@ -15,7 +16,7 @@ async function main(args) {
   try {
     const options = parseOptions(args)
     if (options.help || options.version) {
-      process.stdout.write(options.help ? HELP : `${require('../../package.json').version}\n`)
+      await printResult(options.help ? HELP : `${require('../../package.json').version}\n`)
       return 0
     }
     const { Download } = require('./download.js')
@@ -23,7 +24,7 @@ async function main(args) {
     hasStarted = true
     return await download.run()
   } catch (error) {
-    process.stderr.write(`pooled-download: ${messageOf(error)}\n${hasStarted ? '' : 'See pooled-download --help.\n'}`)
+    printNews(`pooled-download: ${explain(error)}\n${hasStarted ? '' : 'See pooled-download --help.\n'}`)
     return hasStarted ? FAILED : WRONG_USAGE
   }
 }

@@ -1,6 +1,6 @@
 'use strict'
 
-const { readFileSync } = require('fs')
+const { readFileSync, statSync } = require('fs')
 const { parseArgs } = require('util')
 const { describe } = require('../text.js')
 
@@ -62,7 +62,9 @@ function parseOptions(args) {
     throw new Error('Nothing to download: give URLs, or a list with -i')
   }
   if (values.overwrite && values['skip-existing']) throw new Error('Choose one of --overwrite and --skip-existing')
-  if (values.dir === '') throw new Error('Expected --dir to name a directory')
+  if (values.dir === '' || statSync(values.dir, { throwIfNoEntry: false })?.isDirectory() === false) {
+    throw new Error(`Expected --dir to name a directory, got ${describe(values.dir)}`)
+  }
   const timeout = values.timeout === undefined ? undefined : parseTime(values.timeout)
   return {
     ...values,

@@ -2,10 +2,8 @@
 
 // How failures and the end of a run are told.
 
-const { statSync, writeFileSync } = require('fs')
 const { messageOf, printable, showUrl } = require('../text.js')
 const { plural, size } = require('./format.js')
-const { formatEntry } = require('./list-format.js')
 
 /** @typedef {import('./list-format.js').Entry} Entry */
 /** @typedef {{ entry: Entry, code: string, status?: number, message: string }} Failure */
@@ -26,7 +24,10 @@ const { formatEntry } = require('./list-format.js')
 function explain(error) {
   const message = messageOf(error)
   if (error?.code === 'ERR_CONNECTION_FAILED') return `${messageOf(error.cause)} (${showUrl(error.url)})`
-  return message.replace("existing: 'overwrite' or 'skip'", '--overwrite or --skip-existing')
+  return message
+    .replace("existing: 'overwrite' or 'skip'", '--overwrite or --skip-existing')
+    .replace('`ca`', '--cacert')
+    .replace('`headers`', '--header')
 }
 
 /** @param {Failure} failure */
@@ -53,18 +54,4 @@ function summaryJson({ saved, failures, bytes, seconds, stoppedBy }) {
   return JSON.stringify({ ok, saved, failed: failures.length, bytes, seconds, stoppedBy, failures: details })
 }
 
-/**
- * @param {string} path
- * @param {Summary} summary
- * @param {import('./list-reader.js').ListReader[]} lists
- */
-function writeFailedList(path, { failures, stoppedBy }, lists) {
-  const target = statSync(path, { throwIfNoEntry: false })
-  const isInput = lists.some(({ stats }) => stats.dev === target?.dev && stats.ino === target?.ino)
-  // Replacing the list that is being retried would lose the files that were not reached.
-  if (isInput && stoppedBy) return
-  // Its URLs are whole, passwords included.
-  writeFileSync(path, failures.map(({ entry }) => formatEntry(entry)).join(''), { mode: 0o600 })
-}
-
-module.exports = { explain, failureLine, summaryJson, summaryLine, writeFailedList }
+module.exports = { explain, failureLine, summaryJson, summaryLine }

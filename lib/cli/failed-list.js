@@ -1,0 +1,58 @@
+'use strict'
+
+const { accessSync, constants, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } = require('fs')
+const { dirname } = require('path')
+const { messageOf } = require('../text.js')
+const { formatEntry } = require('./list-format.js')
+
+/** The URLs are whole, passwords included. */
+const PRIVATE = { mode: 0o600 }
+
+/** The file of `--failed`. It is checked at once, so that a wrong name does not cost a whole run's list. */
+class FailedList {
+  #path
+  #isInput
+
+  /**
+   * @param {string} path
+   * @param {import('./list-reader.js').ListReader[]} inputs
+   */
+  constructor(path, inputs) {
+    this.#path = path
+    try {
+      const stats = statSync(path, { throwIfNoEntry: false })
+      if (stats?.isDirectory() || /(^|\/)$/.test(path)) throw new Error('it must name a file')
+      if (stats === undefined) mkdirSync(dirname(path), { recursive: true })
+      accessSync(stats ? path : dirname(path), constants.W_OK)
+      this.#isInput =
+        stats?.isFile() && inputs.some(({ stats: { dev, ino } }) => dev === stats.dev && ino === stats.ino)
+    } catch (error) {
+      throw new Error(`Cannot write the list of --failed: ${messageOf(error)}`)
+    }
+  }
+
+  /** @param {import('./report.js').Summary} summary */
+  write({ failures, stoppedBy }) {
+    const text = failures.map(({ entry }) => formatEntry(entry)).join('')
+    if (!this.#isInput) writeFileSync(this.#path, text, PRIVATE)
+    // Replacing the list that is being retried would lose the files that were not reached.
+    else if (!stoppedBy) replace(realpathSync(this.#path), text)
+  }
+}
+
+/**
+ * In one step, so that a full disk leaves the old list whole.
+ * @param {string} path
+ * @param {string} text
+ */
+function replace(path, text) {
+  const draft = `${dirname(path)}/.pooled-download-${process.pid}.list`
+  try {
+    writeFileSync(draft, text, { ...PRIVATE, flag: 'wx' })
+    renameSync(draft, path)
+  } finally {
+    rmSync(draft, { force: true })
+  }
+}
+
+module.exports = { FailedList }
