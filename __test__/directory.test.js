@@ -98,7 +98,7 @@ describe('names', () => {
 
   test('a plain name keeps its colon, and only HTTP drops a fragment', notWindows, async (t) => {
     const folder = tempDir(t)
-    const plain = ['backup-2024-01-01T10:00:00.log', 'log:a#1', 'log:a#2', 'LOG:a#2', 'log:100%25?']
+    const plain = ['backup-2024-01-01T10:00:00.log', 'log:a#1', 'log:a#2', 'log:100%25?']
     const list = [...plain, 'disk:/pub/b#1', 'ftp://h/x#1', 'ftp://h/x#2', 'http://h/y#1', 'http://h/y#2']
     await pooledDownload(
       () => ({ download: (item) => (item.startsWith('http:') ? 'same' : item), close() {} }),

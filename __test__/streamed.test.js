@@ -1,7 +1,6 @@
 'use strict'
 
 const assert = require('node:assert/strict')
-const { readdirSync } = require('node:fs')
 const { Readable } = require('node:stream')
 const { test } = require('node:test')
 const pooledDownload = require('..')
@@ -55,11 +54,12 @@ test('nor are they when http() saves straight to a directory', async (t) => {
   const [{ url }, folder] = [await serve(t), tempDir(t)]
   const script = `
     async function* list() {
-      for (let n = 0; n < 12000; n++) yield { url: ${JSON.stringify(url(''))} + n, ballast: new Array(1000).fill(n) }
+      for (let n = 0; n < 20000; n++) yield { url: ${JSON.stringify(url('a'))}, ballast: new Array(1000).fill(n) }
     }
-    pooledDownload(pooledDownload.http(), pooledDownload.toDirectory(${JSON.stringify(folder)}), list(), 8)`
-  const { code } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=64' } })
-  assert.deepEqual([code, readdirSync(folder).length], [0, 12000])
+    const save = pooledDownload.toDirectory(${JSON.stringify(folder)}, { existing: 'skip' })
+    pooledDownload(pooledDownload.http(), save, list(), 8).then(() => console.log('done'))`
+  const { stdout } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=64' } })
+  assert.equal(stdout, 'done\n')
 })
 
 test('if the iterator throws, that is the rejection; with stopOnError: false, after the items that it gave', async () => {

@@ -1,6 +1,6 @@
 'use strict'
 
-const { fstatSync, openSync, readSync, createReadStream } = require('fs')
+const { closeSync, fstatSync, openSync, readSync, createReadStream } = require('fs')
 const { TextDecoder } = require('../addon.js')
 const { ListParser } = require('./list-format.js')
 
@@ -36,9 +36,10 @@ class ListReader {
     yield [...parser.push(decoder.decode(new Uint8Array(), true)), ...parser.end()]
   }
 
-  /** Ends a read that would otherwise keep the process alive. */
+  /** A pending read would keep the process alive, and Windows cannot replace a file that is open. */
   close() {
-    this.#pipe?.destroy()
+    if (this.#pipe) this.#pipe.destroy()
+    else if (this.#descriptor !== 0) closeSync(this.#descriptor)
   }
 
   *#fileChunks() {
