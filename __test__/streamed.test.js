@@ -62,6 +62,16 @@ test('nor are they when http() saves straight to a directory', async (t) => {
   assert.equal(stdout, 'done\n')
 })
 
+test('an endless list that keeps failing ends the run, and not the process', async () => {
+  const script = `
+    async function* list() { for (let n = 0; ; n++) yield n }
+    const connect = () => ({ download() {}, close: () => console.log('closed') })
+    pooledDownload(connect, () => Promise.reject('full'), list(), 2, { stopOnError: false })
+      .catch((error) => console.log(String(error), error.cause.errors.length))`
+  const { stdout } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=700' }, timeout: 300_000 })
+  assert.equal(stdout, 'closed\nclosed\nRangeError: More than 1000000 files failed 1000001\n')
+})
+
 test('if the iterator throws, that is the rejection; with stopOnError: false, after the items that it gave', async () => {
   async function* list() {
     yield* range(20)

@@ -47,6 +47,22 @@ function hintOf(error) {
   return { event, retryAfter: event === Event.busy && typeof error.retryAfter === 'number' ? error.retryAfter : 0 }
 }
 
+/**
+ * For errors that a run may keep by the million. Their stacks would show only our own frames.
+ * @template T
+ * @param {() => T} create
+ */
+function withoutStack(create) {
+  const limit = Error.stackTraceLimit
+  // Reflect, because an assignment throws under --frozen-intrinsics.
+  Reflect.set(Error, 'stackTraceLimit', 0)
+  try {
+    return create()
+  } finally {
+    Reflect.set(Error, 'stackTraceLimit', limit)
+  }
+}
+
 /** @param {string} message */
 function timeoutError(message) {
   return Object.assign(new Error(message), { name: 'TimeoutError', code: 'ERR_TIMEOUT' })
@@ -68,11 +84,8 @@ function connectionFailed(message, cause) {
  */
 function errorFrom(failure, value, connectionFailedMessage = 'Connection Failed') {
   const url = urlOf(value)
-  const error = instantiate(
-    failure,
-    url ? `${failure.message} (${showUrl(url)})` : failure.message,
-    connectionFailedMessage,
-  )
+  const message = url ? `${failure.message} (${showUrl(url)})` : failure.message
+  const error = withoutStack(() => instantiate(failure, message, connectionFailedMessage))
   Object.assign(error, { code: failure.code, status: failure.status })
   // Not enumerable, so that printing the error does not print a signed query.
   Object.defineProperty(error, 'url', { value: withoutCredentials(url), writable: true, configurable: true })
@@ -117,4 +130,13 @@ function restate(error, value) {
   return failure ? errorFrom(failure, value, error.message) : error
 }
 
-module.exports = { ServerBusyError, connectionFailed, errorFrom, failureOf, hintOf, restate, timeoutError }
+module.exports = {
+  ServerBusyError,
+  connectionFailed,
+  errorFrom,
+  failureOf,
+  hintOf,
+  restate,
+  timeoutError,
+  withoutStack,
+}

@@ -1,9 +1,12 @@
 'use strict'
 
-const { failureOf, restate } = require('./errors.js')
+const { failureOf, restate, withoutStack } = require('./errors.js')
 const { messageOf } = require('./text.js')
 
 /** @typedef {import('../index.js').ItemFailure} ItemFailure */
+
+/** Each is kept until the end, in about 1 KiB, so a long enough list would fill the heap. */
+const MOST_FAILURES = 1_000_000
 
 /** The errors of a run's items. They stay on this side, which keeps their identity. */
 class Failures {
@@ -38,7 +41,8 @@ class Failures {
    */
   giveUp(item, causeItem, value, findPath) {
     const cause = causeItem === item ? this.errorOf(item) : restate(this.errorOf(causeItem), value)
-    const error = new Error(`Item ${item + 1} of the list failed: ${messageOf(cause)}`, { cause })
+    const message = `Item ${item + 1} of the list failed: ${messageOf(cause)}`
+    const error = withoutStack(() => new Error(message, { cause }))
     // Not enumerable, so that printing the error does not print a URL's password.
     Object.defineProperty(error, 'item', { value, writable: true, configurable: true })
     const path = failureOf(cause)?.code === 'ERR_INVALID_ITEM' ? undefined : findPath()
@@ -47,10 +51,16 @@ class Failures {
     return failure
   }
 
+  /** The error that ends the run, when the last file given up was one too many. */
+  overflow() {
+    if (this.#givenUp.length !== MOST_FAILURES + 1) return undefined
+    return new RangeError(`More than ${MOST_FAILURES} files failed`, { cause: this.aggregate() })
+  }
+
   aggregate() {
     const errors = this.#givenUp.sort(([a], [b]) => a - b).map(([, failure]) => failure)
     return new AggregateError(errors, `${errors.length} ${errors.length === 1 ? 'file' : 'files'} failed`)
   }
 }
 
-module.exports = { Failures }
+module.exports = { Failures, MOST_FAILURES }

@@ -193,6 +193,8 @@ class Run {
     const value = this.#list.get(item)
     const failure = this.failures.giveUp(item, causeItem, value, () => this.#directory?.claim(value))
     this.#notify(this.options.onFailed, failure)
+    const overflow = this.failures.overflow()
+    if (overflow) this.interrupt(Event.faulted, overflow)
   }
 
   /**

@@ -1,6 +1,7 @@
 'use strict'
 
 const { pooledDownload, http, toDirectory } = require('../../index.js')
+const { MOST_FAILURES } = require('../failures.js')
 const { Display } = require('./display.js')
 const { FailedList } = require('./failed-list.js')
 const { flatten } = require('./flatten.js')
@@ -106,6 +107,7 @@ class Download {
     if (entry.problem === undefined) return true
     this.#fail({ entry, code: 'ERR_INVALID_ITEM', message: entry.problem })
     if (this.#options['fail-fast']) throw new Error(entry.problem)
+    if (this.#failures.length > MOST_FAILURES) throw new Error(`More than ${MOST_FAILURES} lines failed`)
     return false
   }
 
