@@ -179,15 +179,30 @@ describe('saving', () => {
 describe('failing', () => {
   for (const stage of ['download', 'save']) {
     test(`after a failed ${stage}, no download and no connect starts`, async () => {
-      const ways = [() => raise(boom), () => Promise.reject(boom), (note) => sleep(1).then(() => note() && raise(boom))]
-      for (const fail of ways) {
+      for (const way of ['throws', 'rejects', 'rejects later']) {
         for (const failing of range(40)) {
           const calls = []
-          const note = () => calls.push('failure')
-          const act = (at, item) => at === stage && item === failing && note() && fail(note)
-          const download = (item) =>
-            calls.push('download') && (fail === ways[2] ? act('download', item) || sleep(1) : act('download', item))
-          const connect = () => calls.push('connect') && { download, close() {} }
+          const fail = () => {
+            calls.push('failure')
+            return way === 'throws' ? raise(boom) : Promise.reject(boom)
+          }
+          const act = (at, item) => {
+            const fails = at === stage && item === failing
+            if (way !== 'rejects later') return fails ? fail() : undefined
+            if (!fails) return at === 'download' ? sleep(1) : undefined
+            return sleep(1).then(() => {
+              calls.push('failure')
+              throw boom
+            })
+          }
+          const download = (item) => {
+            calls.push('download')
+            return act('download', item)
+          }
+          const connect = () => {
+            calls.push('connect')
+            return { download, close() {} }
+          }
           await rejectionOf(pooledDownload(connect, (_, item) => act('save', item), range(80), 8))
           assert.equal(calls.at(-1), 'failure')
         }

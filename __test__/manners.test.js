@@ -13,8 +13,10 @@ test('connect and close get no argument, download one, and save two', async () =
   const calls = []
   const record =
     (name, result) =>
-    (...args) =>
-      calls.push([name, ...args]) && result
+    (...args) => {
+      calls.push([name, ...args])
+      return result
+    }
   const connection = { download: record('download', 'contents'), close: record('close') }
   await pooledDownload(record('connect', connection), record('save'), ['item'], 1)
   assert.deepEqual(calls, [['connect'], ['download', 'item'], ['save', 'contents', 'item'], ['close']])
@@ -22,8 +24,14 @@ test('connect and close get no argument, download one, and save two', async () =
 
 test('every callback may return a thenable', async () => {
   const settled = []
-  // biome-ignore lint/suspicious/noThenProperty: a thenable is the point
-  const thenable = (name, value) => ({ then: (resolve) => setImmediate(() => settled.push(name) && resolve(value)) })
+  const thenable = (name, value) => ({
+    // biome-ignore lint/suspicious/noThenProperty: a thenable is the point
+    then: (resolve) =>
+      setImmediate(() => {
+        settled.push(name)
+        resolve(value)
+      }),
+  })
   const connection = { download: () => thenable('download', 'contents'), close: () => thenable('close') }
   await pooledDownload(
     () => thenable('connect', connection),
@@ -68,7 +76,10 @@ test('connect, download and close are each dispatched from a threadsafe function
   }).enable()
   t.after(() => hook.disable())
   const seen = []
-  const record = (result) => () => seen.push(isInside) && sleep(1, result)
+  const record = (result) => () => {
+    seen.push(isInside)
+    return sleep(1, result)
+  }
   await pooledDownload(record({ download: record(), close: record() }), record(), [1], 1)
   assert.deepEqual(seen, [true, true, false, true])
 })
@@ -77,17 +88,21 @@ test('AsyncLocalStorage context reaches every callback, in calls that run at the
   const storage = new AsyncLocalStorage()
   const trial = async (id) => {
     const seen = new Set()
-    const note = (stage) => seen.add(`${stage} ${storage.getStore()}`)
+    const noting =
+      (stage, act = () => {}) =>
+      (value) => {
+        seen.add(`${stage} ${storage.getStore()}`)
+        return act(value)
+      }
     const hooks = Object.fromEntries(
-      ['connect', 'save', 'close'].map((stage) => [stage, () => note(stage) && sleep(1)]),
+      ['connect', 'save', 'close'].map((stage) => [stage, noting(stage, () => sleep(1))]),
     )
-    const pool = recordingPool({ ...hooks, download: (item) => note('download') && item === 1 && raise('failure') })
+    const pool = recordingPool({ ...hooks, download: noting('download', (item) => item === 1 && raise('failure')) })
+    const listed = noting('list', (item) => item)
     async function* list() {
-      for (const item of range(300)) yield note('list') && item
+      for (const item of range(300)) yield listed(item)
     }
-    const observers = Object.fromEntries(
-      ['shouldRetry', 'onProgress', 'onFailed'].map((name) => [name, () => !note(name)]),
-    )
+    const observers = Object.fromEntries(['shouldRetry', 'onProgress', 'onFailed'].map((name) => [name, noting(name)]))
     const options = { retries: 1, stopOnError: false, ...observers }
     await assert.rejects(storage.run(id, pooledDownload, pool.connect, pool.save, list(), 20, options), AggregateError)
     const stages = ['list', 'download', ...Object.keys({ ...hooks, ...observers })]

@@ -59,7 +59,10 @@ describe('signal', () => {
   test('aborted straight after the call, or inside a callback: nothing new starts', async () => {
     for (const at of ['call', ...range(12)]) {
       const controller = new AbortController()
-      const abort = () => pool.log.push('abort') && controller.abort()
+      const abort = () => {
+        pool.log.push('abort')
+        controller.abort()
+      }
       const pool = recordingPool({ download: (item) => item === at && abort() })
       const done = run(pool, range(40), 4, { signal: controller.signal })
       if (at === 'call') abort()
@@ -71,7 +74,12 @@ describe('signal', () => {
 
   test('a connect under way is not waited for, and is closed when it arrives', async () => {
     const [controller, arrival] = [new AbortController(), gate()]
-    const pool = recordingPool({ connect: () => controller.abort(boom) ?? arrival })
+    const pool = recordingPool({
+      connect() {
+        controller.abort(boom)
+        return arrival
+      },
+    })
     assert.equal(await rejectionOf(run(pool, [1], 1, { signal: controller.signal })), boom)
     arrival.open()
     await until(() => pool.connections[0]?.closes === 1)

@@ -101,7 +101,13 @@ test("if the run stops early, the iterator's return is called and awaited", asyn
 test('an iterator that is stuck in next, or whose return throws, does not change the ending', async () => {
   const answers = [{ value: 0 }, never()]
   let returns = 0
-  const iterator = { next: () => answers.shift(), return: () => ++returns && raise('return') }
+  const iterator = {
+    next: () => answers.shift(),
+    return() {
+      returns++
+      throw 'return'
+    },
+  }
   const pool = recordingPool({ download: () => raise(boom) })
   assert.equal(await rejectionOf(run(pool, { [Symbol.asyncIterator]: () => iterator }, 2)), boom)
   assert.equal(returns, 1)

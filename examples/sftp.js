@@ -41,7 +41,10 @@ function downloadOverSftp(server, paths, folder, options) {
       client.setNoDelay(true)
       return {
         download: (/** @type {string} */ path) => whileAlive(() => readFile(path)),
-        close: () => client.end() && closed,
+        close() {
+          client.end()
+          return closed
+        },
       }
     } catch (error) {
       client.destroy()

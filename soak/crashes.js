@@ -44,8 +44,14 @@ module.exports = async (scope, kills, seed) => {
       () => request.socket.resetAndDestroy(),
       () => send({ stopAt }),
       () => send({ stopAt, hangUp: true }),
-      () => send({ stopAt, hangUp: true }) ?? change(file),
-      () => change(file) ?? send(),
+      () => {
+        send({ stopAt, hangUp: true })
+        change(file)
+      },
+      () => {
+        change(file)
+        send()
+      },
       () => response.writeHead(random.pick([500, 503])).end('an error page'),
       () => {
         // A new version from a server that ignores If-Range.

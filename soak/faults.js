@@ -74,7 +74,10 @@ async function trial(seed) {
         delivered.add(item)
         return `contents ${item}`
       },
-      close: () => ++state.closes && act(undefined, 1, true),
+      close() {
+        state.closes++
+        return act(undefined, 1, true)
+      },
     }
   }
   async function save(contents, item) {

@@ -29,9 +29,11 @@ module.exports = async (scope, calls) => {
     () => assert.rejects(pooledDownload(connect, () => Promise.reject(1), list, 2)),
     () => {
       const controller = new AbortController()
-      return assert.rejects(
-        pooledDownload(() => controller.abort() ?? never(), save, list, 1, { signal: controller.signal }),
-      )
+      const aborting = () => {
+        controller.abort()
+        return never()
+      }
+      return assert.rejects(pooledDownload(aborting, save, list, 1, { signal: controller.signal }))
     },
   ]
   return `${calls} calls; ${await assertFlat(calls, (index) => kinds[index % kinds.length](), 12)}`

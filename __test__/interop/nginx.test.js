@@ -23,7 +23,10 @@ async function download(folder, urls, max, { onProgress, ...options } = {}) {
   const reports = []
   await pooledDownload(connect, toDirectory(folder), urls, max, {
     ...options,
-    onProgress: (report) => reports.push(report) && onProgress?.(report),
+    onProgress: (report) => {
+      reports.push(report)
+      return onProgress?.(report)
+    },
   })
   return reports.at(-1)
 }
