@@ -13,7 +13,7 @@ use crate::native::{Report, Task, Transfers};
 use crate::pool::{Command, Config, Event, Item, Scheduler};
 use crate::threads;
 
-/// The host is told of saved items only so that it can let go of them, so they can gather.
+/// The host hears of saved items only to let go of them, so they wait for other news, up to this many.
 const MOST_UNTOLD_SAVES: usize = 1024;
 
 pub enum Notice {
@@ -122,13 +122,11 @@ impl<H: Host> Driver<H> {
         if state.scheduler.is_settled() {
             (state.transfers, state.alarm) = (None, None);
         }
-        if state.untold_saves.len() == MOST_UNTOLD_SAVES {
+        if !state.notices.is_empty() || state.untold_saves.len() == MOST_UNTOLD_SAVES {
             state.untold_saves.sort_unstable();
             let runs = state.untold_saves.chunk_by(|item, next| item + 1 == *next);
             state.notices.extend(runs.map(|run| Notice::Saved(run[0]..run[0] + run.len() as Item)));
             state.untold_saves.clear();
-        }
-        if !state.notices.is_empty() {
             state.host.send(&mut state.notices);
         }
         match state.scheduler.next_deadline() {
