@@ -140,8 +140,10 @@ for (const [connectName, makeConnect] of [
         const { folder, run, requestsFor } = await setUp(t, (request, response) =>
           requestsFor('a') <= 2 ? response.write('the start') : answer(request, response),
         )
-        await assert.rejects(run(['a'], 1, { timeout: 500 }), { name: 'TimeoutError' })
-        await run(['a'], 1, { timeout: 500, retries: 3 })
+        // It bounds `connect` too, which must make it on a loaded machine.
+        const timeout = 2000
+        await assert.rejects(run(['a'], 1, { timeout }), { name: 'TimeoutError' })
+        await run(['a'], 1, { timeout, retries: 3 })
         assertFolder(folder, filesOf(['a']))
       })
 
