@@ -184,16 +184,12 @@ describe('failing', () => {
           const calls = []
           const fail = () => {
             calls.push('failure')
-            return way === 'throws' ? raise(boom) : Promise.reject(boom)
+            return way === 'rejects' ? Promise.reject(boom) : raise(boom)
           }
           const act = (at, item) => {
-            const fails = at === stage && item === failing
-            if (way !== 'rejects later') return fails ? fail() : undefined
-            if (!fails) return at === 'download' ? sleep(1) : undefined
-            return sleep(1).then(() => {
-              calls.push('failure')
-              throw boom
-            })
+            const isSlow = way === 'rejects later'
+            if (at === stage && item === failing) return isSlow ? sleep(1).then(fail) : fail()
+            return isSlow && at === 'download' ? sleep(1) : undefined
           }
           const download = (item) => {
             calls.push('download')

@@ -74,8 +74,9 @@ class Download {
   async #conclude(error) {
     const { total, saved, failed, bytes = 0 } = this.#progress
     const isComplete = this.#hasReadAll && saved + failed === total
-    const isReported = this.#failures.some(({ message }) => message === explain(error))
-    const stoppedBy = isComplete ? undefined : isReported ? 'Stopped at the first failure' : explain(error)
+    const reason = explain(error)
+    const isReported = this.#failures.some(({ message }) => message === reason)
+    const stoppedBy = isComplete ? undefined : isReported ? 'Stopped at the first failure' : reason
     const summary = { saved, failures: this.#failures, bytes, seconds: this.#display.seconds, stoppedBy }
     const { json, quiet } = this.#options
     this.#display.removeBar()

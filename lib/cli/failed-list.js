@@ -33,10 +33,11 @@ class FailedList {
 
   /** @param {import('./report.js').Summary} summary */
   write({ failures, stoppedBy }) {
-    const text = failures.map(({ entry }) => formatEntry(entry)).join('')
-    if (!this.#isInput) writeFileSync(this.#path, text, PRIVATE)
     // Replacing the list that is being retried would lose the files that were not reached.
-    else if (!stoppedBy) replace(realpathSync(this.#path), text)
+    if (this.#isInput && stoppedBy) return
+    const text = failures.map(({ entry }) => formatEntry(entry)).join('')
+    if (this.#isInput) replace(realpathSync(this.#path), text)
+    else writeFileSync(this.#path, text, PRIVATE)
   }
 }
 
