@@ -1,23 +1,32 @@
-//! A failure of a built-in end, as plain data. JavaScript makes the `Error` from it.
+//! A failure of a built-in source or of the store, as plain data. JavaScript makes the `Error` from it.
 
 use std::io::{self, ErrorKind};
 
-use crate::pool::Fault;
+use strum::IntoStaticStr;
+
+use super::Fault;
 
 /// The `code`s are public, and listed in `docs/errors.md`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, IntoStaticStr, PartialEq)]
+#[strum(prefix = "ERR_", serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
     BadResponse,
     Checksum,
     ConnectionFailed,
     ConnectionLost,
     FileExists,
+    FtpStatus,
+    HostKey,
+    HtmlPage,
     HttpStatus,
+    Internal,
     InvalidItem,
+    Login,
     PathConflict,
     Proxy,
     Redirect,
     ServerBusy,
+    SftpStatus,
     Timeout,
     Tls,
     TooLarge,
@@ -25,26 +34,6 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::BadResponse => "ERR_BAD_RESPONSE",
-            Self::Checksum => "ERR_CHECKSUM",
-            Self::ConnectionFailed => "ERR_CONNECTION_FAILED",
-            Self::ConnectionLost => "ERR_CONNECTION_LOST",
-            Self::FileExists => "ERR_FILE_EXISTS",
-            Self::HttpStatus => "ERR_HTTP_STATUS",
-            Self::InvalidItem => "ERR_INVALID_ITEM",
-            Self::PathConflict => "ERR_PATH_CONFLICT",
-            Self::Proxy => "ERR_PROXY",
-            Self::Redirect => "ERR_REDIRECT",
-            Self::ServerBusy => "ERR_SERVER_BUSY",
-            Self::Timeout => "ERR_TIMEOUT",
-            Self::Tls => "ERR_TLS",
-            Self::TooLarge => "ERR_TOO_LARGE",
-            Self::Write => "ERR_WRITE",
-        }
-    }
-
     /// Whether it is the `save` that failed, which is never retried.
     pub fn is_of_saving(self) -> bool {
         matches!(self, Self::Checksum | Self::FileExists | Self::PathConflict | Self::Write)
@@ -57,6 +46,7 @@ pub struct Failure {
     /// Safe to print: no password, no query string and no control character.
     pub message: String,
     pub fault: Fault,
+    /// The HTTP status, FTP reply code or SFTP status, if there was one.
     pub status: Option<u16>,
     /// The system's name for the cause, such as `ENOSPC`.
     pub system_code: Option<&'static str>,
@@ -79,6 +69,18 @@ impl Failure {
 
     pub fn with_fault(self, fault: Fault) -> Self {
         Self { fault, ..self }
+    }
+
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    /// Whether the server said that there is no such file, so that a part of it is of no more use.
+    pub fn is_gone(&self) -> bool {
+        matches!(
+            (self.code, self.status),
+            (Code::HttpStatus, Some(404 | 410)) | (Code::FtpStatus, Some(550)) | (Code::SftpStatus, Some(2))
+        )
     }
 }
 

@@ -1,0 +1,75 @@
+//! One file to download, as the built-in sources and the store understand it.
+
+use std::borrow::Cow;
+use std::time::SystemTime;
+
+use url::Url;
+
+use super::{Checksum, Code, Failure, Result, Version};
+
+/// In bytes. Servers commonly stop at 8 KiB, and the HTTP library at 64 KiB.
+const LONGEST_LOCATION: usize = 32 * 1024;
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    Url(Url),
+    /// Something else that a user's own connection understands, such as a path.
+    Other(String),
+}
+
+impl Location {
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.len() > LONGEST_LOCATION {
+            return Err(Failure::new(Code::InvalidItem, format!("The URL is longer than {LONGEST_LOCATION} bytes")));
+        }
+        Ok(match Url::parse(text.trim_start_matches('\u{feff}')) {
+            // Only HTTP is known to ignore a fragment. To a user's own connection it may name another file.
+            Ok(mut url) if matches!(url.scheme(), "http" | "https") => {
+                url.set_fragment(None);
+                Self::Url(url)
+            }
+            // Without `//` it is a name with a colon, such as `backup-T10:00.log`.
+            Ok(url) if url.has_authority() => Self::Url(url),
+            _ => Self::Other(text.to_owned()),
+        })
+    }
+
+    pub fn url(&self) -> Option<&Url> {
+        match self {
+            Self::Url(url) => Some(url),
+            Self::Other(_) => None,
+        }
+    }
+
+    /// The whole of it, secrets included.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Url(url) => url.as_str(),
+            Self::Other(text) => text,
+        }
+    }
+
+    /// Equal for two locations exactly when they name the same file.
+    pub fn identity(&self) -> Cow<'_, str> {
+        self.as_str().into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub location: Location,
+    /// Where the user, or the walk of a folder, wants it, relative to the directory.
+    pub path: Option<String>,
+    pub checksums: Vec<Checksum>,
+    /// What the user says of the file. A file on disk that has both is not downloaded again.
+    pub size: Option<u64>,
+    pub modified: Option<SystemTime>,
+    /// What its folder's listing said, which may be coarser than what a read says.
+    pub listed: Option<Box<Version>>,
+}
+
+impl Item {
+    pub fn new(location: Location) -> Self {
+        Self { location, path: None, checksums: Vec::new(), size: None, modified: None, listed: None }
+    }
+}

@@ -1,0 +1,13 @@
+//! The values that every other module shares.
+
+mod checksum;
+mod failure;
+mod fault;
+mod item;
+mod version;
+
+pub use checksum::{Algorithm, Checksum, Verifier};
+pub use failure::{Code, Failure, Result};
+pub use fault::Fault;
+pub use item::{Item, Location};
+pub use version::Version;

@@ -1,0 +1,43 @@
+//! The protocols. Each is a folder that implements the traits of `session`, and a line in `Sources::add`.
+
+mod ftp;
+mod http;
+mod session;
+mod sftp;
+
+use std::sync::Arc;
+
+use url::Url;
+
+use crate::model::{Code, Failure, Result};
+pub use session::{Body, Content, Endpoint, Entry, EntryKind, Listing, Part, Reply, Request, Session, Source};
+
+/// The sources of one `connect` function, by scheme.
+#[derive(Clone, Default)]
+pub struct Sources(Vec<(&'static [&'static str], Arc<dyn Source>)>);
+
+impl Sources {
+    /// `settings` is the JSON that `lib/sources/` makes of the user's options. An error is a message for the user.
+    pub fn add(&mut self, name: &str, settings: &str) -> std::result::Result<(), String> {
+        self.0.push(match name {
+            "http" => (&["http", "https"], http::source(settings)?),
+            "ftp" => (&["ftp", "ftpes", "ftps"], ftp::source(settings)?),
+            "sftp" => (&["sftp"], sftp::source(settings)?),
+            _ => return Err(format!("There is no source {name}")),
+        });
+        Ok(())
+    }
+
+    /// The same settings, with nothing that an earlier run has learnt.
+    pub fn for_new_run(&self) -> Self {
+        Self(self.0.iter().map(|(schemes, source)| (*schemes, source.for_new_run())).collect())
+    }
+
+    pub fn find(&self, url: Option<&Url>) -> Result<&Arc<dyn Source>> {
+        let found = url.and_then(|url| self.0.iter().find(|(schemes, _)| schemes.contains(&url.scheme())));
+        found.map(|(_, source)| source).ok_or_else(|| {
+            let schemes: Vec<_> = self.0.iter().flat_map(|(schemes, _)| *schemes).map(|s| format!("{s}://")).collect();
+            Failure::new(Code::InvalidItem, format!("Expected a URL that starts with {}", schemes.join(" or ")))
+        })
+    }
+}

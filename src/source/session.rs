@@ -1,0 +1,128 @@
+//! What a protocol has to offer. Retrying, resuming, splitting, skipping and limits are built on it, once.
+//!
+//! Any of these futures, and any `Body`, may be dropped at any point. The session must then still
+//! work or say that it is closed. None may wait for a silent server beyond the dialer's timeouts.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use url::Url;
+
+use crate::model::{Code, Failure, Item, Result, Version};
+
+/// A server, as far as limits and logins go. URLs with equal endpoints share sessions.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct Endpoint {
+    pub scheme: String,
+    pub host: String,
+    pub port: Option<u16>,
+    /// The URL's user and password, percent-decoded, where a session is tied to a login.
+    pub user: Option<Vec<u8>>,
+    pub password: Option<Vec<u8>>,
+}
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The same settings, with nothing that an earlier run has learnt.
+    fn for_new_run(&self) -> Arc<dyn Source>;
+
+    /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
+    fn endpoint(&self, url: &Url) -> Result<Endpoint>;
+
+    /// Connects and logs in. The first session of an endpoint opens alone.
+    async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>>;
+}
+
+/// One socket to a server. It is used on the thread that opened it, and dropping it closes it at once.
+#[async_trait]
+pub trait Session: Send + Sync {
+    /// How many reads, stats and listings it carries at once. Asked again after each.
+    fn width(&self) -> usize;
+
+    /// Asked after each operation. A session that is no longer usable is replaced.
+    fn is_usable(&self) -> bool;
+
+    async fn read(&self, request: Request<'_>) -> Result<Reply<Content>>;
+
+    /// The version that a read would give, or `None` if the server will not say.
+    async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>>;
+
+    /// The entries of a folder. With `resolve`, also where the folder really is.
+    async fn list(&self, _folder: &Url, _resolve: bool) -> Result<Listing> {
+        Err(Failure::new(Code::InvalidItem, "Only FTP and SFTP folders can be listed"))
+    }
+
+    /// Says goodbye without waiting for an answer. The socket is closed when this returns.
+    async fn close(&self);
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The item's URL, or where redirects have led.
+    pub url: &'a Url,
+    pub item: &'a Item,
+    /// Whether a redirect has led to another endpoint. It stays set if one leads back.
+    pub has_left_origin: bool,
+    /// Only for `read`.
+    pub part: Option<Part<'a>>,
+}
+
+/// A range of a file, on condition of its version. The caller checks the version of the answer too.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub start: u64,
+    /// The caller stops reading there, and may stop sooner. `None` is the end of the file.
+    pub end: Option<u64>,
+    pub of: &'a Version,
+}
+
+pub enum Reply<T> {
+    Here(T),
+    /// A redirect that is safe to follow.
+    Moved(Url),
+}
+
+pub struct Content {
+    pub version: Version,
+    /// The offset of the body's first byte: that of the part asked for, or 0 for the whole file,
+    /// which is what a source gives when it cannot give the part.
+    pub start: u64,
+    /// False if it is known that the server gives no parts of this file.
+    pub offers_parts: bool,
+    /// The name that the server suggests, as it came.
+    pub name: Option<String>,
+    pub body: Box<dyn Body>,
+}
+
+#[async_trait]
+pub trait Body: Send {
+    /// `None` only once the server has ended the body properly. The caller checks its length.
+    async fn chunk(&mut self) -> Result<Option<Bytes>>;
+
+    /// After the end: whether the item's checksums matched the file's other form, compressed or not.
+    fn other_form_matches(&self) -> bool {
+        false
+    }
+}
+
+pub struct Listing {
+    /// The folder's absolute path without links, if that was asked for and the server tells.
+    pub real_path: Option<String>,
+    pub entries: Vec<Entry>,
+}
+
+/// Never `.` or `..`, nor anything but a file, a folder or a link to one.
+pub struct Entry {
+    /// As the server gave it, so it may be anything.
+    pub name: Vec<u8>,
+    pub kind: EntryKind,
+}
+
+pub enum EntryKind {
+    /// It has a validator only if an equal one in a later listing shows the file to be unchanged.
+    File(Version),
+    Folder {
+        is_link: bool,
+    },
+}
