@@ -5,7 +5,7 @@
 const { execFileSync, spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
-const { startNginx } = require('../__test__/support/daemons.js')
+const { startNginx } = require('../__test__/support/daemons/index.js')
 const { CLI, ROOT, bytesOf, fixture } = require('../__test__/support/util.js')
 
 const CA = fixture('ca.pem')

@@ -6,7 +6,7 @@ const assert = require('node:assert/strict')
 const { describe, test } = require('node:test')
 const downloadOverFtp = require('../../examples/ftp.js')
 const downloadOverSftp = require('../../examples/sftp.js')
-const { startSshd, startVsftpd } = require('../support/daemons.js')
+const { startSshd, startVsftpd } = require('../support/daemons/index.js')
 const { assertFolder, bytesOf, filesIn, folderWith, range, rejectionOf, tempDir, until } = require('../support/util.js')
 
 const FILES = Object.fromEntries(range(200).map((index) => [`file ${index}.bin`, bytesOf(index, index * 997)]))
@@ -16,7 +16,7 @@ const PROTOCOLS = {
     connections: 3,
     missingCode: 550,
     async start(root) {
-      const daemon = await startVsftpd(root)
+      const daemon = await startVsftpd(root, { settings: { max_clients: 3 } })
       return [daemon, (...args) => downloadOverFtp({ host: '127.0.0.1', port: daemon.port }, ...args)]
     },
   },

@@ -5,7 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('../..')
-const { startNginx } = require('../support/daemons.js')
+const { startNginx } = require('../support/daemons/index.js')
 const { assertFolder, bytesOf, filesIn, fixture, folderWith, range, tempDir } = require('../support/util.js')
 
 const connect = http({ ca: fs.readFileSync(fixture('ca.pem')) })
