@@ -1,6 +1,18 @@
-//! Dialling, proxies, TLS and time limits, for every protocol.
+//! Dialling, proxies, TLS, logins and time limits, for every protocol.
 
 mod dial;
+mod login;
+mod netrc;
+mod proxy;
+mod stall;
+mod tcp;
 mod tls;
+mod tunnel;
+mod verifier;
 
-pub use dial::{Dialer, Settings, Stream};
+pub use dial::{Dialer, Settings};
+pub use login::Login;
+pub use proxy::Proxy;
+pub use stall::StallTimer;
+pub use tcp::Stream;
+pub use tls::tls_failure;

@@ -1,14 +1,24 @@
-//! Which certificates are trusted.
+//! Which certificates are trusted, and which one is shown to a server that asks.
 
+use std::error::Error;
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::client::WebPkiServerVerifier;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use tokio_rustls::TlsConnector;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_native_certs::load_certs_from_paths;
+use serde::Deserialize;
+
+use super::verifier::Verifier;
+use crate::model::{Code, Failure, Result};
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc triples the build time")]
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 
 /// The system's roots, or Mozilla's on a machine that has none.
 static DEFAULT_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
@@ -20,109 +30,160 @@ static DEFAULT_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots
 });
 
-pub struct Trust {
-    /// As in Node, these replace every other root.
-    ca: Option<Vec<CertificateDer<'static>>>,
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Settings {
+    ca: Option<String>,
+    cert: Option<String>,
+    key: Option<String>,
+    /// NODE_EXTRA_CA_CERTS
     extra_ca_file: Option<String>,
-    /// Reading the system's roots takes milliseconds, so it waits for the first https URL.
-    connector: OnceLock<Result<TlsConnector, Error>>,
+    /// SSL_CERT_FILE
+    roots_file: Option<String>,
+    /// SSL_CERT_DIR
+    roots_folders: Option<String>,
 }
 
-impl Trust {
-    pub fn new(ca: Option<&str>, extra_ca_file: Option<String>) -> Result<Self, String> {
-        let parse = |pem: &str| {
-            let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().ok()?;
-            let (usable, _) = RootCertStore::empty().add_parsable_certificates(certificates.clone());
-            (usable > 0).then_some(certificates)
+pub struct Tls {
+    settings: Settings,
+    /// As in Node, these replace every other root.
+    ca: Option<Vec<CertificateDer<'static>>>,
+    identity: Option<Arc<CertifiedKey>>,
+    /// Reading the system's roots takes milliseconds, so it waits for the first URL that needs them.
+    verifier: OnceLock<Arc<Verifier>>,
+}
+
+impl Tls {
+    pub fn new(settings: Settings) -> std::result::Result<Self, String> {
+        let parse_ca = |pem: &str| {
+            let is_usable = |all: &Vec<_>| RootCertStore::empty().add_parsable_certificates(all.clone()).0 > 0;
+            certificates_in(pem).filter(is_usable).ok_or("`ca` holds no PEM certificate")
         };
-        let ca =
-            ca.map(|pem| parse(pem).ok_or("Expected `ca` to be the text of PEM certificates, and found none in it"));
-        Ok(Self { ca: ca.transpose()?, extra_ca_file, connector: OnceLock::new() })
+        let ca = settings.ca.as_deref().map(parse_ca).transpose()?;
+        let identity = match (&settings.cert, &settings.key) {
+            (None, None) => None,
+            (None, Some(_)) => return Err("`key` needs a certificate to go with it".into()),
+            (Some(cert), key) => Some(parse_identity(cert, key.as_deref())?.into()),
+        };
+        Ok(Self { settings, ca, identity, verifier: OnceLock::new() })
     }
 
-    pub fn connector(&self) -> Result<TlsConnector, Error> {
-        self.connector.get_or_init(|| self.build()).clone()
+    /// Shows the user's certificate to a server that asks for one.
+    pub fn config(&self) -> Result<ClientConfig> {
+        let mut config = self.anonymous_config()?;
+        if let Some(identity) = &self.identity {
+            config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity.clone()));
+        }
+        Ok(config)
     }
 
-    fn build(&self) -> Result<TlsConnector, Error> {
+    pub fn anonymous_config(&self) -> Result<ClientConfig> {
+        let verifier = match self.verifier.get() {
+            Some(verifier) => verifier,
+            None => {
+                let verifier = Arc::new(self.load_verifier()?);
+                self.verifier.get_or_init(|| verifier)
+            }
+        };
+        let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
+        let builder = builder.map_err(|error| refused(&error))?.dangerous();
+        Ok(builder.with_custom_certificate_verifier(verifier.clone()).with_no_client_auth())
+    }
+
+    fn load_verifier(&self) -> Result<Verifier> {
         let (mut roots, named) = match &self.ca {
             Some(ca) => (RootCertStore::empty(), ca.clone()),
             None => {
                 // Node itself warns at start-up if this file cannot be read, and goes on without it.
-                let extra = self.extra_ca_file.iter().flat_map(CertificateDer::pem_file_iter);
-                (DEFAULT_ROOTS.clone(), extra.flat_map(|file| file.map_while(Result::ok)).collect())
+                let extra = self.settings.extra_ca_file.iter().flat_map(CertificateDer::pem_file_iter);
+                (self.system_roots()?, extra.flat_map(|file| file.map_while(std::result::Result::ok)).collect())
             }
         };
         roots.add_parsable_certificates(named.clone());
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc triples the build time")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
-            .build()
-            .map_err(|error| Error::General(error.to_string()))?;
-        let mut config = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier { chains, named }))
-            .with_no_client_auth();
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), PROVIDER.clone()).build();
+        Ok(Verifier { chains: chains.map_err(|error| refused(&error))?, named })
     }
-}
 
-/// webpki's verifier, which also accepts a self-signed certificate that the user named.
-/// `openssl req -x509` marks those as authorities, and webpki lets no authority be a server.
-#[derive(Debug)]
-struct Verifier {
-    chains: Arc<WebPkiServerVerifier>,
-    named: Vec<CertificateDer<'static>>,
-}
-
-fn is_authority_as_server(error: &Error) -> bool {
-    matches!(error, Error::InvalidCertificate(CertificateError::Other(other))
-        if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)))
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        match self.chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // webpki checks the dates before it raises this error, and the name after.
-            Err(error) if is_authority_as_server(&error) => {
-                if !self.named.contains(certificate) {
-                    return Err(CertificateError::UnknownIssuer.into());
-                }
-                verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            result => result,
+    /// Who names roots means to trust no others, so a mistake there is never made up for.
+    fn system_roots(&self) -> Result<RootCertStore> {
+        let Settings { roots_file, roots_folders, .. } = &self.settings;
+        if roots_file.is_none() && roots_folders.is_none() {
+            return Ok(DEFAULT_ROOTS.clone());
         }
+        let unusable = |variable: &str, path: &str| {
+            Failure::new(Code::Tls, format!("{variable} is {path:?}, where no certificate can be read"))
+        };
+        let mut roots = RootCertStore::empty();
+        if let Some(file) = roots_file
+            && roots.add_parsable_certificates(load_certs_from_paths(Some(Path::new(file)), None).certs).0 == 0
+        {
+            return Err(unusable("SSL_CERT_FILE", file));
+        }
+        if let Some(list) = roots_folders {
+            let folders: Vec<_> = std::env::split_paths(list).filter(|folder| folder.is_dir()).collect();
+            for folder in &folders {
+                roots.add_parsable_certificates(load_certs_from_paths(None, Some(folder)).certs);
+            }
+            if folders.is_empty() || roots.is_empty() {
+                return Err(unusable("SSL_CERT_DIR", list));
+            }
+        }
+        Ok(roots)
     }
+}
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.chains.verify_tls12_signature(message, certificate, signature)
+fn certificates_in(pem: &str) -> Option<Vec<CertificateDer<'static>>> {
+    let all: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<std::result::Result<_, _>>().ok()?;
+    (!all.is_empty()).then_some(all)
+}
+
+/// As in curl, the key may be in the certificate's own text.
+fn parse_identity(cert: &str, key: Option<&str>) -> std::result::Result<CertifiedKey, String> {
+    let chain = certificates_in(cert).ok_or("`cert` holds no PEM certificate")?;
+    let (option, pem) = key.map_or(("cert", cert), |key| ("key", key));
+    if pem.contains("ENCRYPTED PRIVATE KEY") || pem.contains("Proc-Type: 4,ENCRYPTED") {
+        return Err(format!("`{option}` holds an encrypted key; decrypt it first, as `openssl pkey` does"));
     }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.chains.verify_tls13_signature(message, certificate, signature)
+    let key =
+        PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| format!("`{option}` holds no PEM private key"))?;
+    let key = PROVIDER.key_provider.load_private_key(key);
+    let identity = CertifiedKey::new(chain, key.map_err(|error| format!("`{option}` cannot be used: {error}"))?);
+    match identity.keys_match() {
+        Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) => {
+            Err(format!("`{option}` holds a key that is not the certificate's"))
+        }
+        // Any other error is webpki's dislike of a version 1 certificate, which is for the server to judge.
+        _ => Ok(identity),
     }
+}
 
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.chains.supported_verify_schemes()
+pub(super) fn refused(error: &(dyn Error + 'static)) -> Failure {
+    Failure::caused_by(Code::Tls, "TLS failed", error)
+}
+
+pub(super) fn rustls_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
+    std::iter::successors(Some(error), |&error| error.source())
+        .find_map(|error| error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref())
+}
+
+/// The failure, if `error` is a server's refusal of our certificate or of the lack of one.
+/// In TLS 1.3 that comes after the handshake, with the first read.
+pub fn tls_failure(error: &(dyn Error + 'static)) -> Option<Failure> {
+    use rustls::AlertDescription::*;
+    let error = rustls_error(error)?;
+    let rustls::Error::AlertReceived(alert) = error else { return None };
+    match alert {
+        CertificateRequired => Some(Failure::new(Code::Tls, "TLS failed: the server wants a client certificate")),
+        AccessDenied
+        | BadCertificate
+        | CertificateExpired
+        | CertificateRevoked
+        | CertificateUnknown
+        | DecryptError
+        | UnknownCA
+        | UnsupportedCertificate => {
+            Some(Failure::caused_by(Code::Tls, "TLS failed: the server refused the client certificate", error))
+        }
+        _ => None,
     }
 }

@@ -1,0 +1,112 @@
+'use strict'
+
+// The options and the environment variables that every protocol shares.
+
+const { aDuration, expecting } = require('../arguments.js')
+const { messageOf } = require('../text.js')
+
+/** @typedef {import('../../types/network.js').NetworkOptions} NetworkOptions */
+/** @typedef {import('../../types/network.js').TlsOptions} TlsOptions */
+
+const DEFAULT_TIMEOUT = 30_000
+/** Over a year. It stands for `Infinity`, which JSON lacks. */
+const LONGEST_TIMEOUT = 2 ** 35
+
+/**
+ * Like `expecting`, for a value that no message may show.
+ * @param {string} expected
+ * @param {(value: any) => boolean} isValid
+ * @returns {import('../arguments.js').Check}
+ */
+function expectingSecret(expected, isValid) {
+  return (name, value) => {
+    if (!isValid(value)) throw optionError(name, `must be ${expected}, got a value of type ${typeof value}`)
+  }
+}
+
+/**
+ * @param {string} option
+ * @param {string} reason
+ */
+const optionError = (option, reason) => Object.assign(new TypeError(`\`${option}\` ${reason}`), { option, reason })
+
+/** @param {unknown} value */
+const isString = (value) => typeof value === 'string'
+/** @param {unknown} value */
+const isText = (value) => isString(value) || ArrayBuffer.isView(value)
+const somePem = expecting('PEM text or bytes, or an array of those', (value) => [value].flat().every(isText))
+
+const NETWORK_OPTIONS = {
+  connectTimeout: aDuration,
+  stallTimeout: aDuration,
+  user: expecting('a string', isString),
+  password: expectingSecret('a string', isString),
+  netrc: expecting('a boolean or a path', (value) => typeof value === 'boolean' || (isString(value) && value !== '')),
+}
+
+const TLS_OPTIONS = { ca: somePem, cert: somePem, key: expectingSecret('PEM text or bytes', isText) }
+
+/**
+ * Without a byte order mark or a lone surrogate.
+ * @param {string | Uint8Array} value
+ */
+const textOf = (value) =>
+  Buffer.from(value)
+    .toString()
+    .replace(/^\ufeff/, '')
+
+/** @param {TlsOptions['ca']} pem */
+const joinPem = (pem) =>
+  pem === undefined
+    ? undefined
+    : [pem]
+        .flat()
+        .map((part) => textOf(part).trim())
+        .join('\n')
+
+/** @param {boolean | string} netrc */
+function readNetrc(netrc) {
+  if (netrc === false) return ''
+  const fs = require('fs')
+  const inHome = (/** @type {string} */ name) => require('path').join(require('os').homedir(), name)
+  const named = netrc === true ? process.env.NETRC : netrc
+  const path = named || ['.netrc', '_netrc'].map(inHome).find((usual) => fs.existsSync(usual))
+  try {
+    return path === undefined ? '' : fs.readFileSync(path, 'utf8')
+  } catch (error) {
+    throw optionError('netrc', `cannot be read: ${messageOf(error)}`)
+  }
+}
+
+/**
+ * What `net::Settings` parses.
+ * @param {NetworkOptions & TlsOptions} options
+ */
+function networkSettings(options) {
+  const { connectTimeout = DEFAULT_TIMEOUT, stallTimeout = DEFAULT_TIMEOUT, user, password, netrc = false } = options
+  const { env } = process
+  return {
+    connectTimeout: Math.min(connectTimeout, LONGEST_TIMEOUT),
+    stallTimeout: Math.min(stallTimeout, LONGEST_TIMEOUT),
+    user,
+    password,
+    netrc: readNetrc(netrc),
+    tls: {
+      ca: joinPem(options.ca),
+      cert: joinPem(options.cert),
+      key: joinPem(options.key),
+      extraCaFile: env.NODE_EXTRA_CA_CERTS,
+      rootsFile: env.SSL_CERT_FILE || undefined,
+      rootsFolders: env.SSL_CERT_DIR || undefined,
+    },
+    proxies: {
+      // Under CGI, HTTP_PROXY is whatever the visitor sent as a Proxy header.
+      http: env.http_proxy || (env.REQUEST_METHOD === undefined && env.HTTP_PROXY) || '',
+      https: env.https_proxy || env.HTTPS_PROXY || '',
+      all: env.all_proxy || env.ALL_PROXY || '',
+      no: env.no_proxy || env.NO_PROXY || '',
+    },
+  }
+}
+
+module.exports = { NETWORK_OPTIONS, TLS_OPTIONS, expectingSecret, isText, networkSettings, optionError, textOf }
