@@ -1,0 +1,47 @@
+'use strict'
+
+// Every source against real servers.
+
+const fs = require('node:fs')
+const { ftp, http } = require('../..')
+const { conformance } = require('../support/conformance.js')
+const { OBEYING_PERMISSIONS: prefix, startNginx, startRclone, startVsftpd } = require('../support/daemons/index.js')
+const { fixture } = require('../support/util.js')
+
+const ca = fs.readFileSync(fixture('ca.pem'))
+const password = 'never-to-be-shown'
+const withLogin = (url, user) => url.replace('//', `//${user}:${password}@`)
+
+for (const scheme of ['http', 'https']) {
+  conformance(`nginx, ${scheme}`, {
+    missing: { code: 'ERR_HTTP_STATUS', status: 404 },
+    async start(root) {
+      const nginx = await startNginx(root)
+      return { ...nginx, url: withLogin(nginx[scheme], 'me'), connect: () => http({ ca }) }
+    },
+  })
+}
+
+const FTP = { lists: true, missing: { code: 'ERR_FTP_STATUS', status: 550 } }
+
+for (const [name, options] of Object.entries({
+  plain: {},
+  'explicit TLS 1.3': { tls: 'explicit' },
+  'implicit TLS 1.2': { tls: 'implicit', tlsVersion: 'TLSv1.2' },
+})) {
+  conformance(`vsftpd, ${name}`, {
+    ...FTP,
+    async start(root) {
+      const vsftpd = await startVsftpd(root, { ...options, password, prefix })
+      return { ...vsftpd, url: withLogin(vsftpd.url, 'anonymous'), connect: () => ftp({ ca }) }
+    },
+  })
+}
+
+conformance('rclone, FTP', {
+  ...FTP,
+  async start(root) {
+    const rclone = await startRclone('ftp', root, { password, prefix })
+    return { ...rclone, url: withLogin(rclone.url, rclone.user), connect: () => ftp() }
+  },
+})
