@@ -16,6 +16,7 @@ pub enum Code {
     ConnectionLost,
     FileExists,
     FtpStatus,
+    Headers,
     HostKey,
     HtmlPage,
     HttpStatus,

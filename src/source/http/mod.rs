@@ -1,7 +1,53 @@
+//! HTTP/1.1 and HTTP/2.
+
+mod body;
+mod client;
+mod coding;
+mod content;
+mod cookies;
+mod decoder;
+mod disposition;
+mod extension;
+mod health;
+mod hook;
+mod html;
+mod http1;
+mod http2;
+mod multiplexer;
+mod request;
+mod response;
+mod session;
+mod transport;
+mod user_headers;
+mod version;
+
 use std::sync::Arc;
 
-use super::Source;
+use async_trait::async_trait;
+use url::Url;
 
-pub fn source(_settings: &str) -> Result<Arc<dyn Source>, String> {
-    Err("The http source is not built yet".into())
+use super::{Endpoint, Session, Source};
+use crate::model::Result;
+use client::Client;
+use session::HttpSession;
+
+pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
+    Ok(Arc::new(HttpSource(Client::new(settings, None)?.into())))
+}
+
+struct HttpSource(Arc<Client>);
+
+#[async_trait]
+impl Source for HttpSource {
+    fn for_new_run(&self) -> Arc<dyn Source> {
+        Arc::new(Self(self.0.for_new_run().into()))
+    }
+
+    fn endpoint(&self, url: &Url) -> Result<Endpoint> {
+        Ok(client::endpoint_of(url))
+    }
+
+    async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
+        Ok(Arc::new(HttpSession::open(self.0.clone(), endpoint).await?))
+    }
 }

@@ -1,0 +1,96 @@
+//! What the sessions of one run share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+use rustls::ClientConfig;
+use serde::Deserialize;
+use url::Url;
+
+use super::cookies::CookieJar;
+use super::health::Http2Health;
+use super::hook::{AnswerCache, HeadersHook};
+use super::user_headers;
+use crate::model::Result;
+use crate::net::{self, Dialer};
+use crate::source::Endpoint;
+
+/// What `lib/sources/http.js` makes of the options.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Settings {
+    network: net::Settings,
+    headers: Vec<(String, String)>,
+    hook_takes_url: bool,
+    http2: bool,
+    cookies: String,
+}
+
+pub struct Options {
+    pub dialer: Dialer,
+    pub headers: HeaderMap,
+    pub hook: Option<Arc<dyn HeadersHook>>,
+    /// A function that cannot see the URL cannot keep its secrets from a redirect's target.
+    pub hook_takes_url: bool,
+    pub http2: bool,
+    cookies: CookieJar,
+}
+
+/// A login goes with each request, so URLs with different ones share sockets.
+pub fn endpoint_of(url: &Url) -> Endpoint {
+    let (scheme, host) = (url.scheme().to_owned(), url.host_str().unwrap_or_default().to_owned());
+    Endpoint { scheme, host, port: url.port(), user: None, password: None }
+}
+
+/// What the run has learnt of a server.
+#[derive(Default)]
+pub struct Origin {
+    pub http2: Arc<Http2Health>,
+    pub hook_answers: AnswerCache,
+}
+
+pub struct Client {
+    pub options: Arc<Options>,
+    pub cookies: CookieJar,
+    origins: Mutex<HashMap<Endpoint, Arc<Origin>>>,
+    /// Without and with HTTP/2. Each holds the tickets by which later sockets resume a TLS session.
+    tls: [OnceLock<Result<Arc<ClientConfig>>>; 2],
+}
+
+impl Client {
+    pub fn new(json: &str, hook: Option<Arc<dyn HeadersHook>>) -> std::result::Result<Self, String> {
+        let settings: Settings = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        Ok(Self::with(Arc::new(Options {
+            dialer: Dialer::new(settings.network)?,
+            headers: user_headers::parse(&settings.headers).map_err(|reason| format!("`headers` {reason}"))?,
+            hook,
+            hook_takes_url: settings.hook_takes_url,
+            http2: settings.http2,
+            cookies: CookieJar::parse(&settings.cookies)?,
+        })))
+    }
+
+    pub fn for_new_run(&self) -> Self {
+        Self::with(self.options.clone())
+    }
+
+    fn with(options: Arc<Options>) -> Self {
+        Self { cookies: options.cookies.clone(), options, origins: Mutex::default(), tls: Default::default() }
+    }
+
+    pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {
+        self.origins.lock().entry(endpoint.clone()).or_default().clone()
+    }
+
+    pub fn tls_config(&self, offers_http2: bool) -> Result<Arc<ClientConfig>> {
+        let build = || {
+            let mut config = self.options.dialer.tls_config()?;
+            config.alpn_protocols =
+                offers_http2.then(|| b"h2".into()).into_iter().chain([b"http/1.1".into()]).collect();
+            Ok(config.into())
+        };
+        self.tls[usize::from(offers_http2)].get_or_init(build).clone()
+    }
+}

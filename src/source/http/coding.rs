@@ -1,0 +1,175 @@
+//! Which compressions of an answer are the server's doing, and so are undone, and which is the file's own.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::header::{self, HeaderMap, HeaderName};
+use parking_lot::Mutex;
+
+use super::body::{Hashed, peek};
+use super::decoder::{Coding, Decoder, is_gzipped_twice};
+use super::disposition;
+use super::extension::Extension;
+use crate::model::{Checksum, Code, Failure, Result, Verifier};
+use crate::source::{Body, Request};
+
+/// Each one multiplies the memory and the time that a server can make us spend.
+const MOST_CODINGS: usize = 5;
+
+/// Both lists are in the order in which they were applied.
+#[derive(Default)]
+pub struct Codings {
+    transfer: Vec<Coding>,
+    content: Vec<Coding>,
+    /// The innermost, if the name says that it is part of the file, as with a .tar.gz.
+    own: Option<Coding>,
+}
+
+impl Codings {
+    pub fn of(headers: &HeaderMap, request: Request<'_>) -> Result<Self> {
+        let refuse = |reason: &str| Failure::new(Code::BadResponse, reason);
+        let mut transfer: Vec<_> = tokens(headers, header::TRANSFER_ENCODING).collect();
+        // hyper undoes this one, and only at the end.
+        transfer.pop_if(|last| last.eq_ignore_ascii_case("chunked"));
+        let transfer: Option<Vec<_>> = transfer.iter().map(|token| token.parse().ok()).collect();
+        let transfer = transfer.ok_or_else(|| refuse("The server used a transfer coding that cannot be decoded"))?;
+        // As `fetch` does, this passes over what servers put here by mistake, such as a charset.
+        let mut content: Vec<_> = tokens(headers, header::CONTENT_ENCODING).flat_map(str::parse).collect();
+        if transfer.len() + content.len() > MOST_CODINGS {
+            return Err(refuse("The server compressed the file too many times over"));
+        }
+        let is_own = content.first().is_some_and(|innermost| Some(*innermost) == named_coding(headers, request));
+        let own = is_own.then(|| content.remove(0));
+        Ok(Self { transfer, content, own })
+    }
+
+    /// Whether the bytes that are saved are other than those that are sent.
+    pub fn changes_bytes(&self) -> bool {
+        !self.transfer.is_empty() || !self.content.is_empty()
+    }
+
+    /// Whether parts are of no use, since all of the body is needed to decode it or to check its other form.
+    pub fn needs_whole(&self, checksums: &[Checksum]) -> bool {
+        self.changes_bytes() || (self.own.is_some() && !checksums.is_empty())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.changes_bytes() && self.own.is_none()
+    }
+
+    /// Turns a whole body into the file. It may find that `changes_bytes` after all.
+    pub async fn undo(&mut self, mut body: Box<dyn Body>, request: Request<'_>) -> Box<dyn Body> {
+        if self.own == Some(Coding::Gzip) && !self.changes_bytes() && !request.url.path().ends_with(".gz.gz") {
+            // A server that compresses everything did mean its label.
+            let is_twice;
+            (is_twice, body) = peek(body, 4096, is_gzipped_twice).await;
+            self.content.extend(self.own.take_if(|_| is_twice == Some(true)));
+        }
+        let decode_all = |body, codings: &[Coding]| {
+            let decode = |body, coding: &Coding| Box::new(Decoded { body, decoder: Decoder::new(*coding) }) as _;
+            codings.iter().rev().fold(body, decode)
+        };
+        body = decode_all(body, &self.transfer);
+        let checksums = &request.item.checksums;
+        if checksums.is_empty() || (self.content.is_empty() && self.own.is_none()) {
+            return decode_all(body, &self.content);
+        }
+        let verifier = Verifier::new(checksums);
+        if let Some(own) = self.own {
+            let body = decode_all(body, &self.content);
+            return Box::new(CheckedInside { body, decoder: Some(Decoder::new(own)), verifier });
+        }
+        let verifier = Arc::new(Mutex::new(verifier));
+        let body = decode_all(Box::new(Hashed { body, verifier: verifier.clone() }), &self.content);
+        Box::new(CheckedAsSent { body, verifier })
+    }
+}
+
+fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    let tokens = headers.get_all(name).into_iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
+    tokens.map(str::trim).filter(|token| !token.is_empty() && !token.eq_ignore_ascii_case("identity"))
+}
+
+/// The user's names for the file come before the server's.
+fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding> {
+    let suggested = disposition::file_name(headers).and_then(|name| Extension::of_name(&name));
+    let mut extensions = Extension::of_item(request).chain(suggested).chain(Extension::of_url(request.url));
+    match extensions.find(Extension::is_telling)?.as_str() {
+        "gz" | "gzip" | "svgz" | "taz" | "tgz" | "crate" => Some(Coding::Gzip),
+        "br" => Some(Coding::Brotli),
+        "zst" => Some(Coding::Zstd),
+        "z" => Some(Coding::Compress),
+        _ => None,
+    }
+}
+
+struct Decoded {
+    body: Box<dyn Body>,
+    decoder: Decoder,
+}
+
+#[async_trait]
+impl Body for Decoded {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        loop {
+            // A few bytes can expand for a long time, and other sockets share this thread.
+            tokio::task::coop::consume_budget().await;
+            if let Some(piece) = self.decoder.next_piece()? {
+                return Ok(Some(Bytes::copy_from_slice(piece)));
+            }
+            match self.body.chunk().await? {
+                Some(input) => self.decoder.feed(input),
+                None => return self.decoder.finish().map(|()| None),
+            }
+        }
+    }
+}
+
+/// A decoded body, whose checksums may be those of the bytes as they were sent.
+struct CheckedAsSent {
+    body: Box<dyn Body>,
+    verifier: Arc<Mutex<Verifier>>,
+}
+
+#[async_trait]
+impl Body for CheckedAsSent {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        self.body.chunk().await
+    }
+
+    fn other_form_matches(&self) -> bool {
+        self.verifier.lock().verify().is_ok()
+    }
+}
+
+/// A body that stays compressed, whose checksums may be those of what is inside.
+struct CheckedInside {
+    body: Box<dyn Body>,
+    /// `None` once the body has turned out not to be what its label says.
+    decoder: Option<Decoder>,
+    verifier: Verifier,
+}
+
+#[async_trait]
+impl Body for CheckedInside {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        while let Some(decoder) = &mut self.decoder {
+            match decoder.next_piece() {
+                Ok(Some(piece)) => self.verifier.update(piece),
+                Ok(None) => break,
+                Err(_) => self.decoder = None,
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        let chunk = self.body.chunk().await?;
+        if let (Some(decoder), Some(chunk)) = (&mut self.decoder, &chunk) {
+            decoder.feed(chunk.clone());
+        }
+        Ok(chunk)
+    }
+
+    fn other_form_matches(&self) -> bool {
+        self.decoder.as_ref().is_some_and(|decoder| decoder.finish().is_ok()) && self.verifier.verify().is_ok()
+    }
+}

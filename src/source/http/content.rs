@@ -1,0 +1,79 @@
+//! Whether an answer is the file or the part that was asked for, and the bytes to save if it is.
+
+use http::{StatusCode, header};
+
+use super::coding::Codings;
+use super::html::Suspicion;
+use super::response::Response;
+use super::{disposition, version};
+use crate::model::{Code, Failure, Fault, Result, Version};
+use crate::source::{Content, Part, Request};
+
+/// What the headers say of a body that can be used.
+pub struct Labels {
+    pub version: Version,
+    start: u64,
+    offers_parts: bool,
+    codings: Codings,
+}
+
+impl Labels {
+    /// `None` if the status says that this is not the file.
+    pub fn of_whole(response: &Response, request: Request<'_>) -> Result<Option<Self>> {
+        let (status, headers) = (response.status.as_u16(), &response.headers);
+        let length = match status {
+            200 | 203 if !version::has_byte_range(headers) => version::content_length(headers),
+            200 | 203 | 206 => match version::span(headers) {
+                Some(span) if span.start == 0 && span.end == span.file_length => Some(span.file_length),
+                _ if status == 206 => return Ok(None),
+                _ => {
+                    let failure = Failure::new(Code::BadResponse, "The server sent only a part of the file");
+                    return Err(failure.with_fault(Fault::Transient).with_status(status));
+                }
+            },
+            _ => return Ok(None),
+        };
+        let codings = Codings::of(headers, request).map_err(|failure| failure.with_status(status))?;
+        let version = version::of(headers, length.filter(|_| !codings.changes_bytes()));
+        let offers_parts = version::text(headers, header::ACCEPT_RANGES) != Some("none");
+        Ok(Some(Self { version, start: 0, offers_parts, codings }))
+    }
+
+    /// `None` unless this is shown to be either `part` or the whole file.
+    pub fn of_part(response: &Response, request: Request<'_>, part: Part<'_>) -> Option<Self> {
+        if response.status != StatusCode::PARTIAL_CONTENT {
+            let whole = Self::of_whole(response, request).ok()??;
+            let Version { length, validator, .. } = &whole.version;
+            // Some servers send the range and call it 200.
+            let has_changed = validator.is_some() && *validator != part.of.validator;
+            let is_whole = has_changed || (length.is_some() && *length == part.of.length);
+            return is_whole.then_some(Self { offers_parts: whole.offers_parts && has_changed, ..whole });
+        }
+        let (span, codings) = (version::span(&response.headers)?, Codings::of(&response.headers, request).ok()?);
+        let mut version = version::of(&response.headers, Some(span.file_length));
+        version.modified = version.modified.or(part.of.modified);
+        // Some servers ignore If-Range, so the answer itself must name the version.
+        let is_usable = version.validator == part.of.validator
+            && part.of.length.is_none_or(|length| length == span.file_length)
+            && span.start == part.start
+            && span.end >= part.end.unwrap_or(u64::MAX).min(span.file_length)
+            && !codings.needs_whole(&request.item.checksums);
+        is_usable.then(|| Self { version, start: span.start, offers_parts: true, codings: Codings::default() })
+    }
+}
+
+pub async fn open(response: Response, labels: Labels, request: Request<'_>) -> Result<Content> {
+    let Response { status, headers, mut body } = response;
+    let Labels { mut version, start, offers_parts, mut codings } = labels;
+    if !codings.is_empty() {
+        body = Box::pin(codings.undo(body, request)).await;
+        version.length.take_if(|_| codings.changes_bytes());
+    }
+    if start == 0
+        && let Some(suspicion) = Suspicion::of(&headers, request)
+    {
+        body = Box::pin(suspicion.check(body, status.as_u16(), request)).await?;
+    }
+    let offers_parts = offers_parts && !codings.needs_whole(&request.item.checksums);
+    Ok(Content { version, start, offers_parts, name: disposition::file_name(&headers), body })
+}

@@ -1,0 +1,140 @@
+//! What is sent, and to whom credentials may go.
+
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::{Method, Uri};
+use percent_encoding::percent_decode_str;
+use url::{Position, Url};
+
+use super::client::{Client, Options};
+use crate::model::{Code, Failure, Result};
+use crate::net::Login;
+use crate::source::{Endpoint, Request};
+
+const USER_AGENT: &str = concat!("pooled-download/", env!("CARGO_PKG_VERSION"));
+
+/// Those of the user's headers that hold no secret, and so follow a redirect anywhere.
+const PUBLIC_HEADERS: [HeaderName; 2] = [header::USER_AGENT, header::ACCEPT];
+
+/// The headers that all of a session's requests start from.
+pub struct BaseHeaders {
+    listed: HeaderMap,
+    /// For a request that a redirect to another origin has led to.
+    redirected: HeaderMap,
+}
+
+impl BaseHeaders {
+    pub fn new(options: &Options, Endpoint { host, port, .. }: &Endpoint) -> Result<Self> {
+        let authority = port.map_or_else(|| host.clone(), |port| format!("{host}:{port}"));
+        let mut listed = HeaderMap::from_iter([
+            (header::HOST, HeaderValue::try_from(authority).map_err(unsendable)?),
+            (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
+            (header::ACCEPT, HeaderValue::from_static("*/*")),
+            // A compressed answer has no length and no ranges.
+            (header::ACCEPT_ENCODING, HeaderValue::from_static("identity")),
+        ]);
+        let mut redirected = listed.clone();
+        listed.extend(authorization(&options.dialer.login(host, Login::default())));
+        listed.extend(options.headers.clone());
+        redirected.extend(options.dialer.netrc_login(host, None).and_then(authorization));
+        redirected.extend(public_part(&options.headers));
+        Ok(Self { listed, redirected })
+    }
+}
+
+pub fn public_part(headers: &HeaderMap) -> HeaderMap {
+    let public = headers.iter().filter(|(name, _)| PUBLIC_HEADERS.contains(name));
+    public.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+fn authorization(login: &Login) -> Option<(HeaderName, HeaderValue)> {
+    Some((header::AUTHORIZATION, login.to_basic()?))
+}
+
+fn login_of(url: &Url) -> Option<Login> {
+    let decode = |text| percent_decode_str(text).collect();
+    let has_login = !url.username().is_empty() || url.password().is_some();
+    has_login.then(|| Login { user: Some(decode(url.username())), password: url.password().map(decode) })
+}
+
+fn unsendable(error: impl std::error::Error + 'static) -> Failure {
+    Failure::caused_by(Code::InvalidItem, "The URL cannot be sent", &error)
+}
+
+/// A request that can be written out more than once, and for either version of HTTP.
+pub struct Outgoing<'a> {
+    pub client: &'a Client,
+    pub base: &'a BaseHeaders,
+    pub method: Method,
+    pub request: Request<'a>,
+    pub from_hook: Option<&'a HeaderMap>,
+}
+
+impl Outgoing<'_> {
+    pub fn to_http1<B: Default>(&self) -> Result<http::Request<B>> {
+        Ok(self.assemble(self.path().parse().map_err(unsendable)?, self.headers()))
+    }
+
+    /// For a proxy, which is given the whole URL.
+    pub fn to_proxy<B: Default>(&self, credentials: Option<&HeaderValue>) -> Result<http::Request<B>> {
+        let mut headers = self.headers();
+        headers.extend(credentials.map(|value| (header::PROXY_AUTHORIZATION, value.clone())));
+        let uri = format!("http://{}{}", &self.request.url[Position::BeforeHost..Position::AfterPort], self.path());
+        Ok(self.assemble(uri.parse().map_err(unsendable)?, headers))
+    }
+
+    pub fn to_http2(&self) -> Result<http::Request<()>> {
+        let mut headers = self.headers();
+        let host = headers.remove(header::HOST);
+        let authority = host.as_ref().map_or(&[][..], HeaderValue::as_bytes);
+        let uri = Uri::builder().scheme("https").authority(authority).path_and_query(self.path()).build();
+        // HTTP/2 forbids these (RFC 9113, 8.2.2), and they come along with headers copied from a browser.
+        for name in ["connection", "keep-alive", "proxy-connection", "te"] {
+            headers.remove(name);
+        }
+        Ok(self.assemble(uri.map_err(unsendable)?, headers))
+    }
+
+    fn assemble<B: Default>(&self, uri: Uri, headers: HeaderMap) -> http::Request<B> {
+        let mut request = http::Request::default();
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (self.method.clone(), uri, headers);
+        request
+    }
+
+    fn path(&self) -> &str {
+        &self.request.url[Position::BeforePath..Position::AfterQuery]
+    }
+
+    fn headers(&self) -> HeaderMap {
+        let Request { url, has_left_origin, part, .. } = self.request;
+        let mut headers = if has_left_origin { &self.base.redirected } else { &self.base.listed }.clone();
+        if let Some(login) = self.login_in_url() {
+            headers.extend(authorization(&login));
+        }
+        if let Some(from_hook) = self.from_hook {
+            headers.extend(from_hook.clone());
+        }
+        self.client.cookies.add_to(&mut headers, url);
+        if let Some(part) = part
+            && let Some(Ok(validator)) = part.of.validator.as_deref().map(HeaderValue::try_from)
+        {
+            let end = part.end.filter(|end| Some(*end) != part.of.length);
+            let last = end.map(|end| end.saturating_sub(1).to_string()).unwrap_or_default();
+            headers.extend(format!("bytes={}-{last}", part.start).try_into().map(|range| (header::RANGE, range)));
+            headers.insert(header::IF_RANGE, validator);
+        }
+        headers
+    }
+
+    fn login_in_url(&self) -> Option<Login> {
+        let Request { url, item, has_left_origin, .. } = self.request;
+        if has_left_origin {
+            // The server that redirected put it there.
+            return login_of(url);
+        }
+        let listed = item.location.url();
+        let login =
+            login_of(url).or_else(|| login_of(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
+        let Options { dialer, headers, .. } = &*self.client.options;
+        (!headers.contains_key(header::AUTHORIZATION)).then(|| dialer.login(url.host_str().unwrap_or_default(), login))
+    }
+}
