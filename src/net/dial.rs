@@ -73,6 +73,13 @@ impl Dialer {
         self.in_time(&server, reach).await
     }
 
+    /// Another stream to a server that `dial` reached directly, whose address NO_PROXY may not name.
+    pub async fn dial_address(&self, address: SocketAddr) -> Result<Box<dyn Stream>> {
+        let host = address.ip().to_string();
+        let server = Address::new(&host, address.port());
+        Ok(Box::new(self.in_time(&server, tcp::connect(server)).await?))
+    }
+
     /// The proxy that `dial` would go through.
     pub fn proxy_for(&self, scheme: &str, host: &str, port: u16) -> Result<Option<&Proxy>> {
         self.proxies.find(scheme, Address::new(host, port))
