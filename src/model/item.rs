@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use url::Url;
 
+use super::signature::without_signature;
 use super::{Checksum, Code, Failure, Result, Version};
 
 /// In bytes. Servers commonly stop at 8 KiB, and the HTTP library at 64 KiB.
@@ -49,9 +50,15 @@ impl Location {
         }
     }
 
-    /// Equal for two locations exactly when they name the same file.
+    /// Equal for two locations exactly when they name the same file, so it has no password and no signature.
     pub fn identity(&self) -> Cow<'_, str> {
-        self.as_str().into()
+        let Self::Url(url) = self else { return self.as_str().into() };
+        let Some(mut url) = without_signature(url).or_else(|| url.password().map(|_| url.clone())) else {
+            return url.as_str().into();
+        };
+        // It fails only for a URL that cannot have one.
+        let _ = url.set_password(None);
+        String::from(url).into()
     }
 }
 

@@ -4,6 +4,7 @@ mod checksum;
 mod failure;
 mod fault;
 mod item;
+mod signature;
 mod version;
 
 pub use checksum::{Algorithm, Checksum, Verifier};

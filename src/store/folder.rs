@@ -1,0 +1,157 @@
+//! The open directory and the folders in it. Paths are resolved beneath it, so no `..` or link can lead outside.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, ErrorKind::AlreadyExists};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_fs_ext::{FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+use parking_lot::Mutex;
+
+use super::errors::{cannot_write, if_found, write_failure};
+use super::system::{self, FileSystem};
+use crate::model::Result;
+
+/// Files of one folder tend to come together, so a few open folders save most of the opening.
+const KEPT_OPEN: usize = 4;
+
+pub struct Folder {
+    pub dir: Dir,
+    /// Relative to the directory, and empty for the directory itself.
+    pub path: String,
+    pub file_system: FileSystem,
+    pub device: u64,
+}
+
+/// For reading. A link is not followed, and a named pipe is not waited for.
+pub fn open_options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).follow(FollowSymlinks::No).nonblock(true);
+    options
+}
+
+/// The folder and the name of a path in the directory.
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+impl Folder {
+    fn new(dir: Dir, path: &str) -> io::Result<Arc<Self>> {
+        let dir = system::for_flushing(dir)?;
+        let (file_system, device) = (system::file_system(&dir), dir.dir_metadata()?.dev());
+        Ok(Arc::new(Self { dir, path: path.into(), file_system, device }))
+    }
+
+    pub fn open(&self, name: &str) -> io::Result<File> {
+        Ok(self.dir.open_with(name, &open_options())?.into_std())
+    }
+
+    pub fn has(&self, name: &str) -> io::Result<bool> {
+        Ok(if_found(self.dir.symlink_metadata(name))?.is_some())
+    }
+
+    /// NFS has no such rename but has links. Some FUSE mounts have neither, and only there is the name checked first.
+    pub fn rename_without_replacing(&self, from: &str, to: &str) -> io::Result<()> {
+        let is_settled = |result: &io::Result<()>| result.as_ref().err().is_none_or(|error| error.kind() == AlreadyExists);
+        let renamed = system::rename_without_replacing(&self.dir, from, to);
+        if is_settled(&renamed) {
+            return renamed;
+        }
+        let linked = self.dir.hard_link(from, &self.dir, to);
+        if is_settled(&linked) {
+            return linked.and_then(|()| self.dir.remove_file(from));
+        }
+        if self.has(to)? { Err(AlreadyExists.into()) } else { self.dir.rename(from, &self.dir, to) }
+    }
+}
+
+pub struct Folders {
+    path: PathBuf,
+    /// Only within a run: between two calls of `save` the directory may be removed or replaced.
+    keeps_open: bool,
+    root: Mutex<Option<Arc<Folder>>>,
+    recent: Mutex<VecDeque<Arc<Folder>>>,
+    /// The folders in which a folder was made, until they are flushed. `None` if nothing is ever flushed.
+    unflushed: Mutex<Option<Vec<PathBuf>>>,
+}
+
+impl Folders {
+    pub fn new(path: PathBuf, keeps_open: bool, flushes: bool) -> Self {
+        let unflushed = Mutex::new(flushes.then(Vec::new));
+        Self { path, keeps_open, root: Mutex::default(), recent: Mutex::default(), unflushed }
+    }
+
+    /// The folder that holds the file at `path`, if there is one.
+    pub fn find(&self, path: &str) -> Result<Option<Arc<Folder>>> {
+        let Some(root) = self.check_root(if_found(self.root()))? else { return Ok(None) };
+        if_found(self.beneath(root, split(path).0)).map_err(|error| cannot_write(path, &error))
+    }
+
+    /// Folders are made only once there is something to put in them.
+    pub fn find_or_make(&self, path: &str) -> Result<Arc<Folder>> {
+        if let Some(folder) = self.find(path)? {
+            return Ok(folder);
+        }
+        let parent = split(path).0;
+        // Held throughout, so that no flush comes between making a folder and noting it.
+        let mut unflushed = self.unflushed.lock();
+        let whole = self.path.join(parent);
+        let changed: Vec<_> = whole.ancestors().take_while(|path| !path.exists()).filter_map(Path::parent).collect();
+        let root = self.check_root(std::fs::create_dir_all(&self.path).and_then(|()| self.root()))?;
+        let folder = root.dir.create_dir_all(parent).and_then(|()| self.beneath(root, parent));
+        if let Some(unflushed) = &mut *unflushed
+            && !folder.as_ref().is_ok_and(|folder| folder.file_system == FileSystem::Memory)
+        {
+            unflushed.extend(changed.into_iter().map(Path::to_owned));
+        }
+        folder.map_err(|error| cannot_write(path, &error))
+    }
+
+    /// Makes the names of new folders durable. Never called from two threads at once.
+    pub fn flush_new(&self) -> io::Result<()> {
+        let mut paths = self.unflushed.lock().clone().unwrap_or_default();
+        let count = paths.len();
+        paths.sort();
+        paths.dedup();
+        for path in paths {
+            if_found(Dir::open_ambient_dir(path, cap_std::ambient_authority()))?
+                .map_or(Ok(()), |dir| system::flush_folder(&system::for_flushing(dir)?))?;
+        }
+        if let Some(unflushed) = &mut *self.unflushed.lock() {
+            unflushed.drain(..count);
+        }
+        Ok(())
+    }
+
+    pub fn check_root<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.map_err(|error| write_failure(&format!("Cannot use the directory {:?}", self.path), &error))
+    }
+
+    fn root(&self) -> io::Result<Arc<Folder>> {
+        let mut kept = self.root.lock();
+        if let Some(root) = &*kept {
+            return Ok(root.clone());
+        }
+        let root = Folder::new(Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?, "")?;
+        *kept = self.keeps_open.then(|| root.clone());
+        Ok(root)
+    }
+
+    fn beneath(&self, root: Arc<Folder>, path: &str) -> io::Result<Arc<Folder>> {
+        if path.is_empty() {
+            return Ok(root);
+        }
+        if let Some(folder) = self.recent.lock().iter().find(|folder| folder.path == path) {
+            return Ok(folder.clone());
+        }
+        let folder = Folder::new(root.dir.open_dir(path)?, path)?;
+        if self.keeps_open {
+            let mut recent = self.recent.lock();
+            recent.truncate(KEPT_OPEN - 1);
+            recent.push_front(folder.clone());
+        }
+        Ok(folder)
+    }
+}

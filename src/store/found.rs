@@ -1,0 +1,95 @@
+//! What lies under a name, and what can be told of it without reading it.
+
+use std::fs::File;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use super::errors::{if_found, if_possible};
+use super::folder::Folder;
+use super::hashes;
+use super::label::{self, Label, since_epoch};
+use crate::model::Version;
+
+pub struct Found {
+    /// False for a link, a folder and anything else that is never opened.
+    pub is_file: bool,
+    pub length: u64,
+    pub modified: Duration,
+    pub label: Option<Label>,
+}
+
+impl Found {
+    pub fn under(folder: &Folder, name: &str) -> io::Result<Option<Self>> {
+        let Some(metadata) = if_found(folder.dir.symlink_metadata(name))? else { return Ok(None) };
+        let file = if metadata.is_file() { if_possible(folder.open(name))? } else { None };
+        Ok(Some(Self {
+            is_file: metadata.is_file(),
+            length: metadata.len(),
+            modified: since_epoch(metadata.modified()?.into_std()),
+            label: file.as_ref().and_then(Label::read),
+        }))
+    }
+
+    /// Whether `file` has not been replaced or changed since.
+    pub fn is_still(&self, file: &File) -> bool {
+        file.metadata()
+            .is_ok_and(|now| now.len() == self.length && now.modified().ok().map(since_epoch) == Some(self.modified))
+    }
+
+    pub fn owner(&self) -> Option<u64> {
+        self.label.map(|label| label.source)
+    }
+
+    /// Its label, if that is of `source` and the file has not been edited since. A copy may have lost the fraction.
+    pub fn intact_label(&self, source: u64) -> Option<Label> {
+        self.label.filter(|label| {
+            let times = [label.modified, Duration::from_secs(label.modified.as_secs())];
+            label.source == source && label.length == self.length && times.contains(&self.modified)
+        })
+    }
+
+    pub fn has_stamp(&self, stamp: u32) -> bool {
+        self.modified.subsec_nanos() == stamp
+    }
+
+    pub fn is_of_second(&self, time: SystemTime) -> bool {
+        self.modified.as_secs() == since_epoch(time).as_secs()
+    }
+
+    /// Whether its label or its stamp shows it to be this version of this source.
+    pub fn is_marked_as(&self, source: u64, url: &str, version: &Version) -> bool {
+        let Some(validator) = &version.validator else { return false };
+        let hash = hashes::of_version(version);
+        if let Some(labelled) = self.intact_label(source).and_then(|label| label.version) {
+            return hash == Some(labelled);
+        }
+        // Format 1 decoded nothing, so only the length tells that it saved the same form.
+        let has_format_1_stamp = version.length == Some(self.length)
+            && version.modified.is_none_or(|time| self.is_of_second(time))
+            && self.has_stamp(label::format_1_stamp(url, validator));
+        has_format_1_stamp || self.has_stamp(label::stamp(source, hash))
+    }
+
+    /// Whether nothing but its length and a whole-second time speaks for it, as after wget or `tar`.
+    pub fn looks_like(&self, source: u64, version: &Version) -> bool {
+        self.may_go_by_time(source)
+            && self.has_stamp(0)
+            && version.validator.is_some()
+            && version.length == Some(self.length)
+            && version.modified.is_some_and(|time| self.is_of_second(time))
+    }
+
+    /// Whether it has the time that an item gives. JavaScript's times are in milliseconds.
+    pub fn has_time(&self, source: u64, time: SystemTime) -> bool {
+        match self.intact_label(source) {
+            Some(label) if label.modified.abs_diff(since_epoch(time)) < Duration::from_millis(1) => true,
+            // Another program may have set only the seconds before the file got its label.
+            Some(label) => label.modified.subsec_nanos() == 0 && label.version.is_some() && self.is_of_second(time),
+            None => self.may_go_by_time(source) && self.is_of_second(time),
+        }
+    }
+
+    fn may_go_by_time(&self, source: u64) -> bool {
+        self.owner().is_none_or(|owner| owner == source) && self.intact_label(source).is_none()
+    }
+}

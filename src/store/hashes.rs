@@ -1,0 +1,34 @@
+//! The hashes that are kept on disk. They must stay the same on every machine and in every release.
+
+use ring::digest::{Context, SHA256};
+
+use crate::model::{Checksum, Location, Version};
+
+pub fn fingerprint(parts: &[&str]) -> u64 {
+    let mut context = Context::new(&SHA256);
+    for part in parts {
+        context.update(part.as_bytes());
+        context.update(b"\n");
+    }
+    context.finish().as_ref()[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// Its low half is the first suffix that `location` tries, so a label shows whether a name ends in a suffix.
+pub fn of_source(location: &Location) -> u64 {
+    fingerprint(&[&location.identity(), "0"])
+}
+
+pub fn suffix(identity: &str, attempt: u32) -> u32 {
+    fingerprint(&[identity, &attempt.to_string()]) as u32
+}
+
+/// `None` for a version that proves nothing.
+pub fn of_version(version: &Version) -> Option<u64> {
+    Some(fingerprint(&[version.validator.as_ref()?, &version.context]))
+}
+
+pub fn of_checksums(checksums: &[Checksum]) -> u64 {
+    let mut digests: Vec<String> = checksums.iter().map(|checksum| hex::encode(&checksum.digest)).collect();
+    digests.sort();
+    fingerprint(&[&digests.join(" ")])
+}

@@ -1,0 +1,12 @@
+//! Gives each source a file name of its own, inside the directory, and the same one on every run.
+
+mod namer;
+mod rules;
+mod siblings;
+mod survey;
+mod table;
+
+pub use namer::{Claim, Namer};
+pub use rules::safe_name;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,176 @@
+//! A file that is already there: whether it is the right one, and what happens if it is not.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::folder::{Folder, split};
+use super::found::Found;
+use super::hashes;
+use super::label::{self, Label};
+use super::reading;
+use super::settings::{Existing, Saved, Status};
+use super::target::Target;
+use crate::model::{Code, Failure, Result, Verifier, Version};
+
+pub struct OnDisk {
+    target: Arc<Target>,
+    folder: Arc<Folder>,
+    found: Found,
+    /// It has the plain name and no known owner, and the item has a suffixed name to fall back on.
+    is_alternative: bool,
+}
+
+impl OnDisk {
+    pub(super) fn find(target: &Arc<Target>, folder: &Arc<Folder>) -> Result<Option<Self>> {
+        let own = target.check(Found::under(folder, target.name()))?;
+        let is_alternative = own.is_none();
+        let found = match (own, &target.claim.alternative) {
+            (None, Some(plain)) => target
+                .check(Found::under(folder, plain))?
+                .filter(|found| found.is_file && found.owner().is_none_or(|owner| owner == target.source)),
+            (own, _) => own,
+        };
+        target.has_seen_file.store(found.is_some(), Relaxed);
+        Ok(found.map(|found| Self { target: target.clone(), folder: folder.clone(), found, is_alternative }))
+    }
+
+    /// `Some` if the file is shown to be of this version, or may stay as it is. An error if it is shown to differ
+    /// and may not be replaced. `None` if it has to be fetched. Called with what `stat` and then `read` say.
+    pub fn judge(&self, version: &Version) -> Result<Option<Saved>> {
+        if self.is_skipped() {
+            return Ok(Some(self.unchanged()));
+        }
+        if !self.found.is_file || version.length.is_some_and(|length| length != self.found.length) {
+            return self.differs(true);
+        }
+        // A checksum outranks what a server says, and it has not vouched for this file.
+        if !self.target.item.checksums.is_empty() || !self.is_of(version) {
+            return Ok(None);
+        }
+        self.keep(self.target.label(Some(version)))
+    }
+
+    /// As `judge`, going by the item alone.
+    pub(super) fn judge_locally(&self) -> Result<Option<Saved>> {
+        let Target { item, source, .. } = &*self.target;
+        if self.is_skipped() {
+            return Ok(Some(self.unchanged()));
+        }
+        if !self.found.is_file {
+            return self.differs(false);
+        }
+        if !item.checksums.is_empty() {
+            return if self.meets_checksums()? { self.keep(self.target.label(None)) } else { self.differs(false) };
+        }
+        let is_as_given = !self.is_alternative
+            && item.size == Some(self.found.length)
+            && item.modified.is_some_and(|time| self.found.has_time(*source, time));
+        let is_as_listed = item.listed.as_deref().is_some_and(|listed| self.is_as_listed(listed));
+        if is_as_given || is_as_listed { self.keep(self.target.label(None)) } else { Ok(None) }
+    }
+
+    /// As `judge`, going by the bytes of a finished download. `is_labelled` is whether that could take a label.
+    pub(super) fn judge_bytes(&self, file: &File, label: Label, version: &Version, is_labelled: bool) -> Result<Option<Saved>> {
+        if self.is_skipped() {
+            return Ok(Some(self.unchanged()));
+        }
+        if self.found.is_file && self.found.length == label.length {
+            let same = |existing| Ok(reading::have_same_bytes(&existing, file, label.length)?.then_some(existing));
+            match self.folder.open(split(self.path()).1).and_then(same) {
+                Ok(Some(existing)) if self.adopt()? => {
+                    self.target.mark(&existing, label, version);
+                    return Ok(Some(self.unchanged()));
+                }
+                Err(error) if self.target.context.settings.existing == Existing::Fail && !self.is_alternative => {
+                    return self.target.check(Err(error));
+                }
+                _ => {}
+            }
+        }
+        self.differs(!is_labelled)
+    }
+
+    /// Whether saving the item puts an end to this file.
+    pub(super) fn is_in_the_way(&self) -> bool {
+        !self.is_alternative
+    }
+
+    fn path(&self) -> &str {
+        self.target.claim.alternative.as_ref().filter(|_| self.is_alternative).unwrap_or(&self.target.claim.path)
+    }
+
+    fn is_skipped(&self) -> bool {
+        self.target.context.settings.existing == Existing::Skip && !self.is_alternative
+    }
+
+    fn is_of(&self, version: &Version) -> bool {
+        let Target { item, source, .. } = &*self.target;
+        self.found.is_marked_as(*source, item.location.as_str(), version)
+            || (!self.is_alternative && self.found.looks_like(*source, version))
+    }
+
+    fn is_as_listed(&self, listed: &Version) -> bool {
+        let labelled = self.found.intact_label(self.target.source).and_then(|label| label.listed);
+        listed.length.is_none_or(|length| length == self.found.length)
+            && labelled.map_or_else(|| self.is_of(listed), |hash| hashes::of_version(listed) == Some(hash))
+    }
+
+    fn meets_checksums(&self) -> Result<bool> {
+        let Target { item, source, .. } = &*self.target;
+        let hash = Some(hashes::of_checksums(&item.checksums));
+        let label = self.found.intact_label(*source);
+        if label.is_some_and(|label| label.checksums == hash) || self.found.has_stamp(label::stamp(*source, hash)) {
+            return Ok(true);
+        }
+        let mut verifier = Verifier::new(&item.checksums);
+        let file = self.folder.open(split(self.path()).1);
+        self.target.check(file.and_then(|file| reading::hash(&file, 0..self.found.length, &mut verifier)))?;
+        Ok(verifier.verify().is_ok())
+    }
+
+    fn adopt(&self) -> Result<bool> {
+        if self.is_alternative { self.target.context.namer.lock().adopt(self.path(), self.target.source) } else { Ok(true) }
+    }
+
+    /// For a file that is right. Its label gains what `new` adds, and its time stays.
+    fn keep(&self, new: Label) -> Result<Option<Saved>> {
+        if !self.adopt()? {
+            return Ok(None);
+        }
+        let old = self.found.intact_label(new.source);
+        let Found { length, modified, .. } = self.found;
+        let old = old.unwrap_or(Label { source: new.source, length, modified, ..Label::default() });
+        let label = Label { version: new.version.or(old.version), listed: new.listed.or(old.listed), ..old };
+        if Some(label) != self.found.label
+            && !self.target.context.settings.is_dry_run
+            && let Ok(file) = self.folder.open(split(self.path()).1)
+            && self.found.is_still(&file)
+        {
+            // Without it, the next run finds the file right in the same way as this one.
+            let _ = label.write(&file);
+        }
+        Ok(Some(self.unchanged()))
+    }
+
+    fn unchanged(&self) -> Saved {
+        Saved { path: self.path().into(), status: Status::Unchanged, bytes: self.found.length }
+    }
+
+    /// Replace it, count it as done, or fail.
+    fn differs(&self, may_lack_label: bool) -> Result<Option<Saved>> {
+        let Target { context, item, source, claim, .. } = &*self.target;
+        if self.is_alternative || context.settings.existing == Existing::Overwrite {
+            return Ok(None);
+        }
+        // A URL listed twice is no error, even if the server's answer changes in between.
+        let is_own_copy = context.settings.is_one_run
+            && item.checksums.is_empty()
+            && self.found.owner().map_or(may_lack_label, |owner| owner == *source)
+            && context.namer.lock().entry(&claim.path)?.is_some_and(|entry| entry.is_repeated && entry.was_free);
+        if is_own_copy {
+            return Ok(Some(self.unchanged()));
+        }
+        Err(Failure::new(Code::FileExists, format!("{:?} is already there and differs", claim.path)))
+    }
+}

@@ -1,0 +1,181 @@
+//! A hidden file beside the final one, and the file that holds its resume record.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use cap_fs_ext::MetadataExt;
+use cap_std::fs::Metadata;
+use parking_lot::Mutex;
+
+use super::errors::{if_found, if_possible};
+use super::folder::{Folder, open_options};
+use super::hashes::fingerprint;
+use super::record::Record;
+use super::system;
+
+pub const PREFIX: &str = ".pooled-download-";
+const LONGEST_RECORD: u64 = 256 * 1024;
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+fn hidden_name(name: &str, extension: &str) -> String {
+    format!("{PREFIX}{:016x}.{extension}", fingerprint(&[name]))
+}
+
+pub fn read_record(folder: &Folder, name: &str) -> io::Result<Option<Record>> {
+    let Some(file) = if_possible(folder.open(&hidden_name(name, "resume")))? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    Ok(file.take(LONGEST_RECORD).read_to_end(&mut bytes).ok().and_then(|_| Record::parse(&bytes)))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unrecorded,
+    Recorded,
+    /// Its names may be another transfer's by now.
+    Released,
+}
+
+/// The names of a partial file. They are ours while its `File` is open, which holds a lock.
+pub struct Partial {
+    folder: Arc<Folder>,
+    data_name: String,
+    record_name: String,
+    state: Mutex<State>,
+}
+
+impl Partial {
+    fn new(folder: &Arc<Folder>, name: &str) -> Self {
+        let (data_name, record_name) = (hidden_name(name, "part"), hidden_name(name, "resume"));
+        Self { folder: folder.clone(), data_name, record_name, state: Mutex::new(State::Unrecorded) }
+    }
+
+    /// What an earlier attempt at `name` left. Waits while a transfer, in any process, is writing it.
+    pub async fn find(folder: &Arc<Folder>, name: &str) -> io::Result<Option<(Self, File)>> {
+        let mut partial = Self::new(folder, name);
+        *partial.state.get_mut() = State::Recorded;
+        loop {
+            let Some(file) = partial.open()? else { return Ok(None) };
+            if partial.try_lock(&file)? {
+                return Ok(Some((partial, file)));
+            }
+            tokio::time::sleep(LOCK_POLL_INTERVAL).await;
+        }
+    }
+
+    /// Always a new file, so that no earlier record can come to describe its bytes.
+    pub async fn create(folder: &Arc<Folder>, name: &str, mode: u32) -> io::Result<(Self, File)> {
+        let partial = Self::new(folder, name);
+        let mut options = open_options();
+        system::set_mode(options.write(true).create_new(true), mode);
+        loop {
+            match folder.dir.open_with(&partial.data_name, &options).map(cap_std::fs::File::into_std) {
+                Ok(file) if partial.try_lock(&file)? => return partial.remove_record().map(|()| (partial, file)),
+                Ok(_) => tokio::task::yield_now().await,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    if let Some((earlier, _lock)) = Self::find(folder, name).await? {
+                        earlier.remove()?;
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Gives an unnamed file a name from which it can be renamed over another.
+    pub fn link(folder: &Arc<Folder>, name: &str, file: &File) -> io::Result<Self> {
+        let mut partial = Self::new(folder, name);
+        // Nobody else can have it open yet, so this fails only where there are no locks.
+        let _ = file.try_lock();
+        match system::link_unnamed(file, &folder.dir, &partial.data_name) {
+            // The usual name is better, since the next run clears it after a crash. But it is another transfer's.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                partial = Self::new(folder, &format!("/{}", fastrand::u64(..)));
+                system::link_unnamed(file, &folder.dir, &partial.data_name)?;
+            }
+            result => result?,
+        }
+        Ok(partial)
+    }
+
+    /// Removes what an earlier attempt left, unless a transfer is using it.
+    pub fn clear(folder: &Arc<Folder>, name: &str) -> io::Result<()> {
+        let partial = Self::new(folder, name);
+        match partial.open()? {
+            Some(file) if partial.try_lock(&file)? => partial.remove(),
+            _ => Ok(()),
+        }
+    }
+
+    fn open(&self) -> io::Result<Option<File>> {
+        Ok(if_found(self.folder.dir.open_with(&self.data_name, open_options().write(true)))?.map(|file| file.into_std()))
+    }
+
+    fn try_lock(&self, file: &File) -> io::Result<bool> {
+        // After any other error the file system has no locks, and can still be written to.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Ok(false);
+        }
+        // Its last owner may have renamed it between our open and our lock.
+        let (opened, named) = (Metadata::from_file(file)?, if_found(self.folder.dir.symlink_metadata(&self.data_name))?);
+        Ok(named.is_some_and(|named| named.ino() == opened.ino()))
+    }
+
+    pub fn is_ours(&self) -> bool {
+        *self.state.lock() != State::Released
+    }
+
+    /// Gives the record's file, for flushing, unless the partial file is no longer ours.
+    pub fn write_record(&self, record: &Record) -> io::Result<Option<File>> {
+        let mut state = self.state.lock();
+        if *state == State::Released {
+            return Ok(None);
+        }
+        let mut options = open_options();
+        // It may say where a redirect led.
+        system::set_mode(options.write(true).create(true), 0o600);
+        let mut file = self.folder.dir.open_with(&self.record_name, &options)?.into_std();
+        file.write_all(record.to_text().as_bytes())?;
+        *state = State::Recorded;
+        Ok(Some(file))
+    }
+
+    fn remove_record(&self) -> io::Result<()> {
+        if_found(self.folder.dir.remove_file(&self.record_name)).map(drop)
+    }
+
+    /// The record goes first, so that one is never left without its file.
+    pub fn remove(&self) -> io::Result<()> {
+        if std::mem::replace(&mut *self.state.lock(), State::Released) == State::Released {
+            return Ok(());
+        }
+        self.remove_record()?;
+        if_found(self.folder.dir.remove_file(&self.data_name)).map(drop)
+    }
+
+    /// Leaves it for a later attempt if it has a record.
+    pub fn release(&self) {
+        let mut state = self.state.lock();
+        if *state == State::Recorded {
+            *state = State::Released;
+        }
+        drop(state);
+        let _ = self.remove();
+    }
+
+    /// Without `may_replace`, fails if the name is taken.
+    pub fn rename_to(&self, name: &str, may_replace: bool) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if *state == State::Recorded {
+            self.remove_record()?;
+            *state = State::Unrecorded;
+        }
+        match may_replace {
+            true => self.folder.dir.rename(&self.data_name, &self.folder.dir, name)?,
+            false => self.folder.rename_without_replacing(&self.data_name, name)?,
+        }
+        *state = State::Released;
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! What the store is told, and what it reports.
+
+use std::path::PathBuf;
+
+/// What to do about a file that is already there and differs.
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Existing {
+    Fail,
+    Overwrite,
+    Skip,
+}
+
+/// Where the name of an item without a `path` comes from.
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Names {
+    Url,
+    Server,
+}
+
+pub struct Settings {
+    pub path: PathBuf,
+    pub existing: Existing,
+    pub names: Names,
+    pub fsync: bool,
+    /// False when `save` is called by hand, where a second save of an item is not one list naming it twice.
+    pub is_one_run: bool,
+    /// Naming and judging then leave the disk as it is.
+    pub is_dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Downloaded,
+    Unchanged,
+}
+
+pub struct Saved {
+    /// Relative to the directory, with `/` between its parts.
+    pub path: String,
+    pub status: Status,
+    /// The length of the file.
+    pub bytes: u64,
+}

@@ -1,0 +1,187 @@
+//! Takes a whole file to its name: compare it with what is there, flush it, name it, flush the name.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use super::contents::Contents;
+use crate::model::{Code, Failure, Result, Version};
+use crate::store::errors::{cannot_write, if_found, if_possible};
+use crate::store::flusher::Pending;
+use crate::store::folder::Folder;
+use crate::store::label::Label;
+use crate::store::on_disk::OnDisk;
+use crate::store::partial::Partial;
+use crate::store::settings::Saved;
+use crate::store::system::{self, FileSystem};
+use crate::store::hashes;
+
+/// Up to this size, comparing takes less than handing the file to another thread.
+const LARGEST_COMPARED_IN_PLACE: u64 = 64 * 1024;
+/// A name that is taken whenever we ask for it, and free whenever we look, is given up on.
+const MOST_COMPARISONS: u8 = 8;
+
+type Done = Box<dyn FnOnce(Result<Saved>) + Send>;
+
+/// Reports when it is dropped, so also after a panic.
+struct Report {
+    done: Option<Done>,
+    result: Option<Result<Saved>>,
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let broken_off = || Err(Failure::new(Code::Internal, "Saving a file was broken off"));
+        if let Some(done) = self.done.take() {
+            done(self.result.take().unwrap_or_else(broken_off));
+        }
+    }
+}
+
+pub struct Commit {
+    contents: Arc<Contents>,
+    version: Version,
+    label: Label,
+    is_labelled: bool,
+    comparisons: u8,
+    may_replace: bool,
+    is_named: bool,
+    /// Last, so that the file is closed before it is reported.
+    report: Report,
+}
+
+impl Commit {
+    pub fn start(contents: Arc<Contents>, version: &Version, is_verified: bool, done: Done) {
+        let (target, written) = (&contents.target, contents.written());
+        let checksums = &target.item.checksums;
+        let checksums = (!is_verified && !checksums.is_empty()).then(|| hashes::of_checksums(checksums));
+        let label = Label { checksums, length: written.end(), ..target.label(Some(version)) };
+        let commit = Box::new(Self {
+            is_labelled: target.mark(&contents.file, label, version),
+            contents,
+            version: Version { modified: version.modified, ..Version::default() },
+            label,
+            comparisons: 0,
+            may_replace: false,
+            is_named: false,
+            report: Report { done: Some(done), result: None },
+        });
+        if !written.covers(&(0..version.length.unwrap_or(0).max(label.length))) {
+            commit.finish(Err(Failure::new(Code::Internal, "A file was about to be saved with a part missing")));
+        } else if commit.contents.target.may_meet_file() {
+            commit.compare_soon();
+        } else {
+            commit.proceed();
+        }
+    }
+
+    fn compare_soon(self: Box<Self>) {
+        if self.label.length <= LARGEST_COMPARED_IN_PLACE {
+            return self.compare();
+        }
+        self.contents.runtime.clone().spawn_blocking(|| self.compare());
+    }
+
+    /// Before flushing, which a file that turns out not to be needed is spared.
+    fn compare(mut self: Box<Self>) {
+        self.comparisons += 1;
+        match self.judge_existing() {
+            Ok(None) => self.proceed(),
+            Ok(Some(saved)) => self.finish(Ok(saved)),
+            Err(failure) => self.finish(Err(failure)),
+        }
+    }
+
+    fn judge_existing(&mut self) -> Result<Option<Saved>> {
+        let Contents { target, folder, file, .. } = &*self.contents;
+        let Some(existing) = OnDisk::find(target, folder)? else { return Ok(None) };
+        self.may_replace = existing.is_in_the_way();
+        existing.judge_bytes(file, self.label, &self.version, self.is_labelled)
+    }
+
+    fn proceed(self: Box<Self>) {
+        if self.contents.flushes() {
+            let (flusher, runtime) = (self.contents.target.context.flusher.clone(), self.contents.runtime.clone());
+            flusher.add(self, &runtime);
+        } else if let Some(named) = self.take_name() {
+            named.succeed();
+        }
+    }
+
+    /// Gives itself back if the file now has its name.
+    fn take_name(mut self: Box<Self>) -> Option<Box<Self>> {
+        self.contents.wait_for_checkpoint();
+        match self.contents.check_health().map(|()| self.link_or_rename()) {
+            Ok(Ok(())) => {
+                self.is_named = true;
+                return Some(self);
+            }
+            Ok(Err(error)) if error.kind() == ErrorKind::AlreadyExists && self.comparisons < MOST_COMPARISONS => {
+                self.compare_soon();
+            }
+            Ok(Err(error)) => self.fail(&error),
+            Err(failure) => self.finish(Err(failure)),
+        }
+        None
+    }
+
+    fn link_or_rename(&self) -> io::Result<()> {
+        let Contents { target, folder, file, partial, .. } = &*self.contents;
+        let name = target.name();
+        if folder.file_system == FileSystem::Other {
+            system::check_close(file)?;
+        }
+        if self.may_replace
+            && let Some(old) = if_found(folder.dir.symlink_metadata(name))?.filter(|old| old.is_file())
+        {
+            system::copy_permissions(&old, if_possible(folder.open(name))?.as_ref(), file)?;
+        }
+        match partial {
+            Some(partial) => partial.rename_to(name, self.may_replace),
+            // A link cannot replace a file, and a rename can.
+            None if self.may_replace => {
+                let partial = Partial::link(folder, name, file)?;
+                partial.rename_to(name, true).inspect_err(|_| partial.release())
+            }
+            None => system::link_unnamed(file, &folder.dir, name),
+        }
+    }
+
+    fn succeed(self: Box<Self>) {
+        let saved = self.contents.target.saved(self.label.length);
+        self.finish(Ok(saved));
+    }
+
+    fn fail(self: Box<Self>, error: &io::Error) {
+        let failure = cannot_write(&self.contents.target.claim.path, error);
+        self.finish(Err(failure));
+    }
+
+    fn finish(mut self: Box<Self>, result: Result<Saved>) {
+        self.contents.remove();
+        self.report.result = Some(result);
+    }
+}
+
+impl Pending for Commit {
+    fn file(&self) -> &File {
+        &self.contents.file
+    }
+
+    fn folder(&self) -> &Folder {
+        &self.contents.folder
+    }
+
+    fn is_named(&self) -> bool {
+        self.is_named
+    }
+
+    fn after_flush(self: Box<Self>, result: std::result::Result<(), &io::Error>) -> Option<Box<dyn Pending>> {
+        match result {
+            Err(error) => self.fail(error),
+            Ok(()) if self.is_named => self.succeed(),
+            Ok(()) => return Some(self.take_name()?),
+        }
+        None
+    }
+}

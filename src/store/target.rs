@@ -1,0 +1,74 @@
+//! An item and its name: what a destination, the file on disk and the staged file all refer to.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::context::Context;
+use super::errors::cannot_write;
+use super::folder::split;
+use super::hashes;
+use super::label::{self, Label, since_epoch};
+use super::names::Claim;
+use super::settings::{Saved, Status};
+use crate::model::{Item, Result, Version};
+
+pub struct Target {
+    pub context: Arc<Context>,
+    pub item: Arc<Item>,
+    /// The hash of the item's identity.
+    pub source: u64,
+    pub claim: Claim,
+    /// Whether anything has been seen under the name, or the alternative one.
+    pub has_seen_file: AtomicBool,
+    pub has_made_partial: AtomicBool,
+}
+
+impl Target {
+    pub fn name(&self) -> &str {
+        split(&self.claim.path).1
+    }
+
+    pub fn check<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.map_err(|error| cannot_write(&self.claim.path, &error))
+    }
+
+    pub fn may_meet_file(&self) -> bool {
+        self.has_seen_file.load(Relaxed)
+    }
+
+    pub fn saved(&self, bytes: u64) -> Saved {
+        Saved { path: self.claim.path.clone(), status: Status::Downloaded, bytes }
+    }
+
+    /// It still lacks the file's length and time.
+    pub fn label(&self, version: Option<&Version>) -> Label {
+        Label {
+            source: self.source,
+            version: version.and_then(hashes::of_version),
+            listed: self.item.listed.as_deref().and_then(hashes::of_version),
+            ..Label::default()
+        }
+    }
+
+    /// Gives a file that is known to be right its time and its label, and tells whether the label is an attribute.
+    /// Where neither can be set, a later run compares the bytes instead.
+    pub fn mark(&self, file: &File, label: Label, version: &Version) -> bool {
+        let given = self.item.modified.or(version.modified).or(self.item.listed.as_ref().and_then(|it| it.modified));
+        let proof = label.checksums.or(label.version);
+        // In the past, so that even an edit within this tick of the clock changes it.
+        let just_now = || Duration::from_secs(since_epoch(SystemTime::now()).as_secs().saturating_sub(1));
+        let chosen = given.map(since_epoch).or_else(|| proof.map(|_| just_now()));
+        let modified = chosen.or_else(|| file.metadata().and_then(|it| it.modified()).ok().map(since_epoch));
+        let is_labelled = modified.is_some_and(|modified| Label { modified, ..label }.write(file).is_ok());
+        // Without a proof the stamp still says that the server's time is not to be gone by.
+        let needs_stamp = !is_labelled && (proof.is_some() || self.item.modified.is_none());
+        let stamped = |time: Duration| Duration::new(time.as_secs(), label::stamp(self.source, proof));
+        if let Some(time) = chosen.and_then(|time| UNIX_EPOCH.checked_add(if needs_stamp { stamped(time) } else { time })) {
+            let _ = file.set_modified(time);
+        }
+        is_labelled
+    }
+}
