@@ -19,7 +19,14 @@ pub struct Destination(Arc<Target>);
 impl Destination {
     pub(super) fn new(context: &Arc<Context>, item: &Arc<Item>, source: u64, claim: Claim) -> Self {
         let (has_seen_file, has_made_partial) = (claim.is_occupied.into(), false.into());
-        Self(Arc::new(Target { context: context.clone(), item: item.clone(), source, claim, has_seen_file, has_made_partial }))
+        Self(Arc::new(Target {
+            context: context.clone(),
+            item: item.clone(),
+            source,
+            claim,
+            has_seen_file,
+            has_made_partial,
+        }))
     }
 
     pub fn path(&self) -> &str {
@@ -61,7 +68,11 @@ impl Destination {
         let Some(folder) = context.folders.find(&claim.path)? else { return Ok(None) };
         let saved = match OnDisk::find(&self.0, &folder)?.map_or(Ok(None), |file| file.judge_locally()) {
             // The file that is now wanted may well have another name.
-            Err(failure) if failure.code == Code::FileExists && self.is_named_by_server() && !self.0.claim.is_suggested => None,
+            Err(failure)
+                if failure.code == Code::FileExists && self.is_named_by_server() && !self.0.claim.is_suggested =>
+            {
+                None
+            }
             saved => saved?,
         };
         if saved.is_some() && !context.settings.is_dry_run {
@@ -75,7 +86,8 @@ impl Destination {
     /// earlier attempt left that can be resumed. Waits for another transfer of the same name.
     pub async fn look(&self) -> Result<(Option<OnDisk>, Option<StagedFile>)> {
         let target = &self.0;
-        let is_untouched = target.claim.is_untouched && !target.has_made_partial.load(Relaxed) && !target.may_meet_file();
+        let is_untouched =
+            target.claim.is_untouched && !target.has_made_partial.load(Relaxed) && !target.may_meet_file();
         if is_untouched || target.claim.is_stand_in {
             return Ok((None, None));
         }

@@ -54,7 +54,8 @@ impl Folder {
 
     /// NFS has no such rename but has links. Some FUSE mounts have neither, and only there is the name checked first.
     pub fn rename_without_replacing(&self, from: &str, to: &str) -> io::Result<()> {
-        let is_settled = |result: &io::Result<()>| result.as_ref().err().is_none_or(|error| error.kind() == AlreadyExists);
+        let is_settled =
+            |result: &io::Result<()>| result.as_ref().err().is_none_or(|error| error.kind() == AlreadyExists);
         let renamed = system::rename_without_replacing(&self.dir, from, to);
         if is_settled(&renamed) {
             return renamed;

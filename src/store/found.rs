@@ -72,24 +72,21 @@ impl Found {
 
     /// Whether nothing but its length and a whole-second time speaks for it, as after wget or `tar`.
     pub fn looks_like(&self, source: u64, version: &Version) -> bool {
-        self.may_go_by_time(source)
+        self.owner().is_none_or(|owner| owner == source)
+            && self.intact_label(source).is_none()
             && self.has_stamp(0)
             && version.validator.is_some()
             && version.length == Some(self.length)
             && version.modified.is_some_and(|time| self.is_of_second(time))
     }
 
-    /// Whether it has the time that an item gives. JavaScript's times are in milliseconds.
+    /// Whether it has the time that an item gives. Whole seconds decide only if the label knows no better.
     pub fn has_time(&self, source: u64, time: SystemTime) -> bool {
         match self.intact_label(source) {
-            Some(label) if label.modified.abs_diff(since_epoch(time)) < Duration::from_millis(1) => true,
-            // Another program may have set only the seconds before the file got its label.
-            Some(label) => label.modified.subsec_nanos() == 0 && label.version.is_some() && self.is_of_second(time),
-            None => self.may_go_by_time(source) && self.is_of_second(time),
+            Some(Label { listed: Some(listed), modified, .. }) => {
+                listed == hashes::of_time(time) || modified == since_epoch(time)
+            }
+            _ => self.owner().is_none_or(|owner| owner == source) && self.is_of_second(time),
         }
-    }
-
-    fn may_go_by_time(&self, source: u64) -> bool {
-        self.owner().is_none_or(|owner| owner == source) && self.intact_label(source).is_none()
     }
 }

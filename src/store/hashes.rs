@@ -1,5 +1,7 @@
 //! The hashes that are kept on disk. They must stay the same on every machine and in every release.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use ring::digest::{Context, SHA256};
 
 use crate::model::{Checksum, Location, Version};
@@ -25,6 +27,10 @@ pub fn suffix(identity: &str, attempt: u32) -> u32 {
 /// `None` for a version that proves nothing.
 pub fn of_version(version: &Version) -> Option<u64> {
     Some(fingerprint(&[version.validator.as_ref()?, &version.context]))
+}
+
+pub fn of_time(time: SystemTime) -> u64 {
+    fingerprint(&[&time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().to_string()])
 }
 
 pub fn of_checksums(checksums: &[Checksum]) -> u64 {

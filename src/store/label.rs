@@ -18,6 +18,7 @@ const STAMP_STEP: u64 = 100;
 pub struct Label {
     pub source: u64,
     pub version: Option<u64>,
+    /// What its folder's listing said, or else the item's `modified`.
     pub listed: Option<u64>,
     /// Checksums that matched the file's other form, compressed or decoded, which hashing it cannot confirm.
     pub checksums: Option<u64>,

@@ -71,7 +71,13 @@ impl OnDisk {
     }
 
     /// As `judge`, going by the bytes of a finished download. `is_labelled` is whether that could take a label.
-    pub(super) fn judge_bytes(&self, file: &File, label: Label, version: &Version, is_labelled: bool) -> Result<Option<Saved>> {
+    pub(super) fn judge_bytes(
+        &self,
+        file: &File,
+        label: Label,
+        version: &Version,
+        is_labelled: bool,
+    ) -> Result<Option<Saved>> {
         if self.is_skipped() {
             return Ok(Some(self.unchanged()));
         }
@@ -130,7 +136,11 @@ impl OnDisk {
     }
 
     fn adopt(&self) -> Result<bool> {
-        if self.is_alternative { self.target.context.namer.lock().adopt(self.path(), self.target.source) } else { Ok(true) }
+        if self.is_alternative {
+            self.target.context.namer.lock().adopt(self.path(), self.target.source)
+        } else {
+            Ok(true)
+        }
     }
 
     /// For a file that is right. Its label gains what `new` adds, and its time stays.

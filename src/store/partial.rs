@@ -109,7 +109,8 @@ impl Partial {
     }
 
     fn open(&self) -> io::Result<Option<File>> {
-        Ok(if_found(self.folder.dir.open_with(&self.data_name, open_options().write(true)))?.map(|file| file.into_std()))
+        Ok(if_found(self.folder.dir.open_with(&self.data_name, open_options().write(true)))?
+            .map(|file| file.into_std()))
     }
 
     fn try_lock(&self, file: &File) -> io::Result<bool> {
@@ -118,7 +119,8 @@ impl Partial {
             return Ok(false);
         }
         // Its last owner may have renamed it between our open and our lock.
-        let (opened, named) = (Metadata::from_file(file)?, if_found(self.folder.dir.symlink_metadata(&self.data_name))?);
+        let (opened, named) =
+            (Metadata::from_file(file)?, if_found(self.folder.dir.symlink_metadata(&self.data_name))?);
         Ok(named.is_some_and(|named| named.ino() == opened.ino()))
     }
 

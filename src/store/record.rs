@@ -28,7 +28,8 @@ pub struct Record {
 
 impl Record {
     pub fn is_of(&self, location: &Location) -> bool {
-        self.source == if self.written.is_some() { hashes::of_source(location) } else { fingerprint(&[location.as_str()]) }
+        self.source
+            == if self.written.is_some() { hashes::of_source(location) } else { fingerprint(&[location.as_str()]) }
     }
 
     /// It ends in a hash of itself, so that it can be written over the last one: a torn write then shows.
@@ -59,7 +60,9 @@ impl Record {
         match (format, rest) {
             (FORMAT_1, [""]) => Some(Self { source, version, knows_context: false, written: None }),
             // What follows the hash is the end of an earlier, longer record.
-            (FORMAT_2, &[modified, context, ranges, hash, _]) if hash == format!("{:016x}", fingerprint(&lines[..7])) => {
+            (FORMAT_2, &[modified, context, ranges, hash, _])
+                if hash == format!("{:016x}", fingerprint(&lines[..7])) =>
+            {
                 let seconds = number_or_unknown(modified)?;
                 version.modified = seconds.and_then(|seconds| UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
                 let context = context.strip_prefix('=');

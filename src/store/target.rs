@@ -48,7 +48,12 @@ impl Target {
         Label {
             source: self.source,
             version: version.and_then(hashes::of_version),
-            listed: self.item.listed.as_deref().and_then(hashes::of_version),
+            listed: self
+                .item
+                .listed
+                .as_deref()
+                .and_then(hashes::of_version)
+                .or(self.item.modified.map(hashes::of_time)),
             ..Label::default()
         }
     }
@@ -66,7 +71,9 @@ impl Target {
         // Without a proof the stamp still says that the server's time is not to be gone by.
         let needs_stamp = !is_labelled && (proof.is_some() || self.item.modified.is_none());
         let stamped = |time: Duration| Duration::new(time.as_secs(), label::stamp(self.source, proof));
-        if let Some(time) = chosen.and_then(|time| UNIX_EPOCH.checked_add(if needs_stamp { stamped(time) } else { time })) {
+        if let Some(time) =
+            chosen.and_then(|time| UNIX_EPOCH.checked_add(if needs_stamp { stamped(time) } else { time }))
+        {
             let _ = file.set_modified(time);
         }
         is_labelled

@@ -49,7 +49,8 @@ impl Namer {
             let shown: String = given.chars().take(200).collect();
             Failure::new(Code::InvalidItem, format!("The path {shown:?} {reason}"))
         })?;
-        let conflict = || Failure::new(Code::PathConflict, format!("The path {path:?} clashes with that of an earlier item"));
+        let conflict =
+            || Failure::new(Code::PathConflict, format!("The path {path:?} clashes with that of an earlier item"));
         for (end, _) in path.match_indices('/') {
             self.take(&path[..end], FOLDER, false)?.ok_or_else(conflict)?;
         }

@@ -50,7 +50,11 @@ impl Survey {
         let folder = if self.was_empty()? { None } else { self.folders.find(path)? };
         let Some(folder) = folder else { return Ok(T::default()) };
         let answer = question(&folder, split(path).1);
-        if path.is_empty() { self.folders.check_root(answer) } else { answer.map_err(|error| cannot_write(path, &error)) }
+        if path.is_empty() {
+            self.folders.check_root(answer)
+        } else {
+            answer.map_err(|error| cannot_write(path, &error))
+        }
     }
 
     pub fn has(&mut self, path: &str) -> Result<bool> {
@@ -102,7 +106,9 @@ impl Survey {
         };
         match probe() {
             // Nothing can be saved there, but a rerun may still find that nothing has to be.
-            Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => {
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) =>
+            {
                 Ok(false)
             }
             answer => self.folders.check_root(answer),

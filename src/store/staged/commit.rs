@@ -9,12 +9,12 @@ use crate::model::{Code, Failure, Result, Version};
 use crate::store::errors::{cannot_write, if_found, if_possible};
 use crate::store::flusher::Pending;
 use crate::store::folder::Folder;
+use crate::store::hashes;
 use crate::store::label::Label;
 use crate::store::on_disk::OnDisk;
 use crate::store::partial::Partial;
 use crate::store::settings::Saved;
 use crate::store::system::{self, FileSystem};
-use crate::store::hashes;
 
 /// Up to this size, comparing takes less than handing the file to another thread.
 const LARGEST_COMPARED_IN_PLACE: u64 = 64 * 1024;

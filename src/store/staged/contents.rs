@@ -56,7 +56,14 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn new(target: &Arc<Target>, folder: Arc<Folder>, file: File, partial: Option<Partial>, record: Record, can_resume: bool) -> Arc<Self> {
+    pub fn new(
+        target: &Arc<Target>,
+        folder: Arc<Folder>,
+        file: File,
+        partial: Option<Partial>,
+        record: Record,
+        can_resume: bool,
+    ) -> Arc<Self> {
         Arc::new(Self {
             target: target.clone(),
             folder,
@@ -96,7 +103,8 @@ impl Contents {
         if progress.bytes_since_write_back >= WRITE_BACK_STEP && self.flushes() {
             progress.bytes_since_write_back = 0;
             let weak = Arc::downgrade(self);
-            self.runtime.spawn_blocking(move || weak.upgrade().map(|contents| system::start_write_back(&contents.file)));
+            self.runtime
+                .spawn_blocking(move || weak.upgrade().map(|contents| system::start_write_back(&contents.file)));
         }
         if self.can_resume && !std::mem::replace(&mut progress.is_record_due, true) {
             self.record_soon();
@@ -142,13 +150,20 @@ impl Contents {
     pub fn checkpoint(&self) -> Result<Ranges> {
         let _flushing = self.flushing.lock();
         let written = self.written();
-        let Some(partial) = self.partial.as_ref().filter(|partial| partial.is_ours() && written.end() > 0) else { return Ok(written) };
+        let Some(partial) = self.partial.as_ref().filter(|partial| partial.is_ours() && written.end() > 0) else {
+            return Ok(written);
+        };
         if self.flushes() {
             self.fail_on(system::flush_file(&self.file).and_then(|()| system::flush_drive(&self.file)))?;
         }
         let context = self.context.get();
         let version = Version { context: context.cloned().unwrap_or_default(), ..self.version.clone() };
-        let record = Record { source: self.target.source, version, knows_context: context.is_some(), written: Some(written.clone()) };
+        let record = Record {
+            source: self.target.source,
+            version,
+            knows_context: context.is_some(),
+            written: Some(written.clone()),
+        };
         if let Some(file) = self.target.check(partial.write_record(&record))?.filter(|_| self.flushes()) {
             self.target.check(system::flush_file(&file).and_then(|()| system::flush_folder(&self.folder.dir)))?;
         }

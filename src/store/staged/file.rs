@@ -125,7 +125,12 @@ impl StagedFile {
         let length = self.contents.written().end();
         while digest.position() < length {
             let (contents, end) = (self.contents.clone(), length.min(digest.position() + READ_BACK_STEP));
-            let read = move || contents.digest.iter().try_for_each(|digest| contents.target.check(digest.read_up_to(&contents.file, end)));
+            let read = move || {
+                contents
+                    .digest
+                    .iter()
+                    .try_for_each(|digest| contents.target.check(digest.read_up_to(&contents.file, end)))
+            };
             off_thread(read).await?;
         }
         digest.verify().inspect(|()| self.is_verified.store(true, Relaxed))
