@@ -39,7 +39,12 @@ for (const [name, options] of Object.entries({
 }
 
 conformance('rclone, FTP', {
-  ...FTP,
+  lists: true,
+  missing: { code: 'ERR_FTP_STATUS', status: 551 },
+  skip: {
+    'link loops end': 'rclone shows a link as a folder, and does not tell where it leads',
+    'an unreadable folder is a failure, and the rest arrives': 'rclone lists it as empty',
+  },
   async start(root) {
     const rclone = await startRclone('ftp', root, { password, prefix })
     return { ...rclone, url: withLogin(rclone.url, rclone.user), connect: () => ftp() }

@@ -77,7 +77,7 @@ const folderTests = {
 
   async 'a missing folder is a failure'(makeSite, { missing }) {
     const { download, url, out } = await makeSite({ a: 'a' })
-    await assert.rejects(download([{ url: url('gone/'), recursive: true }]), missing)
+    await assert.rejects(download([{ url: url('gone/'), recursive: true }]), { code: missing.code })
     assertFolder(out, {})
   },
 

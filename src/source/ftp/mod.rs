@@ -1,7 +1,78 @@
+//! FTP, plain or with TLS. A session is one control connection, and carries one transfer at a time.
+
+mod command;
+mod connection;
+mod control;
+mod data;
+mod entries;
+mod file;
+mod folder;
+mod greeting;
+mod listing;
+mod login;
+mod passive;
+mod reply;
+mod server;
+mod session;
+#[cfg(test)]
+mod tests;
+mod time;
+mod transfer;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Source;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use url::Url;
 
-pub fn source(_settings: &str) -> Result<Arc<dyn Source>, String> {
-    Err("The ftp source is not built yet".into())
+use super::{Endpoint, Session, Source};
+use crate::model::{Code, Failure, Result};
+use crate::net::{self, Dialer};
+use server::Server;
+use session::FtpSession;
+
+#[derive(Deserialize)]
+struct Settings {
+    network: net::Settings,
+}
+
+pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
+    let Settings { network } = serde_json::from_str(settings).map_err(|error| error.to_string())?;
+    Ok(Arc::new(Ftp { dialer: Arc::new(Dialer::new(network)?), servers: Mutex::default() }))
+}
+
+struct Ftp {
+    dialer: Arc<Dialer>,
+    servers: Mutex<HashMap<Endpoint, Arc<Server>>>,
+}
+
+#[async_trait]
+impl Source for Ftp {
+    fn for_new_run(&self) -> Arc<dyn Source> {
+        Arc::new(Self { dialer: self.dialer.clone(), servers: Mutex::default() })
+    }
+
+    fn endpoint(&self, url: &Url) -> Result<Endpoint> {
+        command::path_of(url)?;
+        // Only for ftp:// has the URL's parser already brought the host into its one spelling.
+        let host = url::Host::parse(url.host_str().unwrap_or_default())
+            .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
+        let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
+        Ok(Endpoint {
+            scheme: url.scheme().to_owned(),
+            host: host.to_string(),
+            port: url.port().filter(|&port| port != server::default_port(url.scheme())),
+            user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
+            password: url.password().map(decode),
+        })
+    }
+
+    async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
+        let new_server = || Arc::new(Server::new(self.dialer.clone(), endpoint));
+        let server = self.servers.lock().entry(endpoint.clone()).or_insert_with(new_server).clone();
+        Ok(Arc::new(FtpSession::open(server).await?))
+    }
 }

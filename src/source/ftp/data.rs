@@ -1,0 +1,136 @@
+//! The bytes of a transfer, and whether they are all of it.
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::command::Command;
+use super::connection::Connection;
+use super::control::{lost, within};
+use super::reply::Reply;
+use super::transfer::Opening;
+use crate::model::{Code, Failure, Fault, Result};
+use crate::net::{StallTimer, Stream};
+
+const LARGEST_CHUNK: u64 = 256 * 1024;
+/// One TLS record.
+const SMALLEST_CHUNK: u64 = 16 * 1024;
+/// Routers forget a connection that is silent for some minutes, as the control channel is in a long transfer.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
+
+pub struct Data {
+    /// `None` once it has ended.
+    socket: Option<Box<dyn Stream>>,
+    /// Why it ended, unless it did so properly.
+    cut: Option<Failure>,
+    buffer: BytesMut,
+    timer: StallTimer,
+    received: u64,
+    expected: Option<u64>,
+}
+
+pub enum Piece {
+    Bytes(Bytes),
+    /// With the server's last word, unless the control channel was lost.
+    End(Option<Reply>),
+}
+
+impl Data {
+    pub async fn start(connection: &mut Connection, opening: Opening, expected: Option<u64>) -> Result<Self> {
+        let (socket, cut) = match connection.accept(opening).await? {
+            Ok(socket) => (Some(socket), None),
+            Err(failure) if failure.code == Code::Tls => return Err(failure),
+            // With nothing to send, some servers close the socket without a handshake. The final reply tells.
+            Err(failure) if failure.fault == Fault::Crowded => (None, None),
+            Err(failure) => (None, Some(failure.with_fault(Fault::Transient))),
+        };
+        let timer = StallTimer::new(connection.server.dialer.stall_timeout);
+        Ok(Self { socket, cut, buffer: BytesMut::new(), timer, received: 0, expected })
+    }
+
+    pub async fn next(&mut self, connection: &mut Connection) -> Result<Piece> {
+        match self.read(connection).await? {
+            Some(bytes) => Ok(Piece::Bytes(bytes)),
+            None => self.finish(connection).await.map(Piece::End),
+        }
+    }
+
+    async fn read(&mut self, connection: &mut Connection) -> Result<Option<Bytes>> {
+        let Some(socket) = &mut self.socket else { return Ok(None) };
+        let interval = KEEP_ALIVE.min(connection.server.dialer.stall_timeout);
+        if self.received > 0 && connection.control.last_sent.elapsed() >= interval {
+            // Here and below: the data may well arrive without the control channel.
+            let _ = connection.control.send(&[Command::new("NOOP")]).await;
+        }
+        let left = self.expected.and_then(|expected| expected.checked_sub(self.received));
+        let wanted = left.map_or(self.received.max(SMALLEST_CHUNK), |left| left.saturating_add(1));
+        if (self.buffer.capacity() as u64) < wanted.min(SMALLEST_CHUNK) {
+            self.buffer.reserve(wanted.min(LARGEST_CHUNK) as usize);
+        }
+        let read = async {
+            loop {
+                tokio::select! {
+                    biased;
+                    read = socket.read_buf(&mut self.buffer) => return read,
+                    Ok(reply) = connection.control.next(), if connection.control.is_waiting() => connection.absorb(reply),
+                }
+            }
+        };
+        match self.timer.watch(read).await.inspect_err(|_| connection.control.is_broken = true)? {
+            Ok(0) if connection.tls.is_some() => {
+                // vsftpd waits for our close_notify before it ends the transfer.
+                let _ = within(connection.grace, async { Ok(socket.shutdown().await) }).await;
+            }
+            Ok(0) => {}
+            Ok(count) => {
+                self.received += count as u64;
+                return Ok(Some(self.buffer.split().freeze()));
+            }
+            Err(error) => self.cut = Some(lost(&error)),
+        }
+        self.socket = None;
+        Ok(None)
+    }
+
+    async fn finish(&mut self, connection: &mut Connection) -> Result<Option<Reply>> {
+        let is_whole = self.expected == Some(self.received);
+        // Many servers end TLS without close_notify. The size shows that nothing was cut off.
+        let cut = self.cut.clone().filter(|_| !is_whole);
+        connection.transfer.is_over = true;
+        if connection.server.pipelines() && cut.is_none() {
+            ask_for_port(connection).await;
+        }
+        let limit = if cut.is_some() { connection.grace } else { connection.server.dialer.stall_timeout };
+        let outcome = match connection.outcome(limit).await {
+            // A server that is closing the connection says nothing about the transfer.
+            Ok(reply) if reply.code == 421 && is_whole => None,
+            Ok(reply) if reply.is_done() => Some(reply),
+            Ok(reply) => return Err(reply.failure()),
+            Err(_) if is_whole => None,
+            Err(failure) => return Err(cut.unwrap_or(failure)),
+        };
+        if let Some(failure) = cut {
+            return Err(failure);
+        }
+        let message = match self.expected {
+            Some(expected) if self.received < expected => {
+                format!("The file ended {} bytes short of its size", expected - self.received)
+            }
+            None if connection.transfer.was_overtaken => "The server cut the transfer short".into(),
+            _ => {
+                ask_for_port(connection).await;
+                return Ok(outcome);
+            }
+        };
+        Err(Failure::new(Code::ConnectionLost, message).with_fault(Fault::Transient))
+    }
+}
+
+/// For the next transfer, which reads the reply.
+async fn ask_for_port(connection: &mut Connection) {
+    if !std::mem::replace(&mut connection.transfer.has_asked_for_port, true) {
+        let command = connection.passive_command();
+        let _ = connection.control.send(&[command]).await;
+    }
+}

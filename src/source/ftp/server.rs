@@ -1,0 +1,70 @@
+//! What the sessions of one endpoint share.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::model::Failure;
+use crate::net::{Dialer, Login};
+use crate::source::Endpoint;
+
+pub fn default_port(scheme: &str) -> u16 {
+    if scheme == "ftps" { 990 } else { 21 }
+}
+
+pub struct Server {
+    pub dialer: Arc<Dialer>,
+    pub scheme: String,
+    pub host: String,
+    pub port: u16,
+    pub user: Vec<u8>,
+    pub password: Vec<u8>,
+    pub known: Mutex<Known>,
+    /// Each connection that is logged in holds a clone.
+    pub logins: Arc<()>,
+}
+
+/// What the server has shown of itself in this run. `None` is not known yet.
+#[derive(Default)]
+pub struct Known {
+    pub has_logged_in: bool,
+    /// Whether USER is answered by asking for a password.
+    pub wants_password: bool,
+    /// After this, the password is not sent again.
+    pub refusal: Option<Failure>,
+    /// Whether it answers, in order, commands that are sent together.
+    pub pipelines: Option<bool>,
+    /// Whether a command that is sent behind a transfer waits for that to end. Elsewhere an EPSV would end it.
+    pub queues: Option<bool>,
+    pub has_epsv: Option<bool>,
+    pub has_mlsd: Option<bool>,
+    /// Whether LIST takes `-a`, without which many servers leave out names that start with a dot.
+    pub has_list_all: Option<bool>,
+    pub refuses_rest: bool,
+}
+
+impl Server {
+    pub fn new(dialer: Arc<Dialer>, endpoint: &Endpoint) -> Self {
+        let Endpoint { scheme, host, port, user, password } = endpoint.clone();
+        let Login { user, password } = dialer.login(&host, Login { user, password });
+        let user = user.unwrap_or_else(|| "anonymous".into());
+        let is_anonymous = user.eq_ignore_ascii_case(b"anonymous") || user.eq_ignore_ascii_case(b"ftp");
+        let password = password.unwrap_or_else(|| if is_anonymous { "ftp@example.com".into() } else { Vec::new() });
+        let port = port.unwrap_or(default_port(&scheme));
+        Self { dialer, scheme, host, port, user, password, known: Mutex::default(), logins: Arc::default() }
+    }
+
+    /// True for one caller, who is to find out whether the server queues. Until then it is taken not to.
+    pub fn claim_probe(&self) -> bool {
+        let mut known = self.known.lock();
+        let is_due = known.pipelines == Some(true) && known.queues.is_none();
+        if is_due {
+            known.queues = Some(false);
+        }
+        is_due
+    }
+
+    pub fn pipelines(&self) -> bool {
+        self.known.lock().pipelines == Some(true)
+    }
+}

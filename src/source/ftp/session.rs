@@ -1,0 +1,147 @@
+//! A session is a connection that logs in again when it finds itself gone stale or out of step.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
+use url::Url;
+
+use super::command::path_of;
+use super::connection::Connection;
+use super::data::{Data, Piece};
+use super::file::Download;
+use super::folder::Method;
+use super::login::log_in;
+use super::server::Server;
+use crate::model::{Code, Failure, Result, Version};
+use crate::source::{Body, Content, Listing, Reply, Request, Session};
+
+type Held = OwnedMappedMutexGuard<Option<Connection>, Connection>;
+
+pub struct FtpSession {
+    server: Arc<Server>,
+    /// A body holds the lock until it ends or is dropped.
+    connection: Arc<Mutex<Option<Connection>>>,
+}
+
+/// Whether the failure may come of the connection's age: the server's patience, a prepared port or the tickets for
+/// resuming TLS (522) have run out.
+fn may_be_stale(failure: &Failure) -> bool {
+    failure.code == Code::ConnectionLost || matches!(failure.status, Some(421 | 425 | 522))
+}
+
+impl FtpSession {
+    pub async fn open(server: Arc<Server>) -> Result<Self> {
+        let connection = Arc::new(Mutex::new(Some(log_in(&server).await?)));
+        Ok(Self { server, connection })
+    }
+
+    /// A connection with no reply owed, and whether it is new.
+    async fn hold(&self) -> Result<(Held, bool)> {
+        let mut slot = self.connection.clone().lock_owned().await;
+        if let Some(connection) = &mut *slot {
+            connection.settle().await;
+        }
+        let (mut connection, is_new) = match slot.take().filter(Connection::is_usable) {
+            Some(connection) => (connection, false),
+            None => (Box::pin(log_in(&self.server)).await?, true),
+        };
+        connection.was_too_bold = false;
+        Ok((OwnedMutexGuard::map(slot, |slot| slot.insert(connection)), is_new))
+    }
+
+    /// Runs `operation`, and once more on a new connection if the failure may have been the old one's.
+    async fn run<I: Copy + Send, T>(
+        &self,
+        input: I,
+        operation: impl for<'a> Fn(&'a mut Connection, &'a I) -> BoxFuture<'a, Result<T>>,
+    ) -> Result<(T, Held)> {
+        let (mut connection, is_new) = self.hold().await?;
+        match operation(&mut connection, &input).await {
+            Err(failure) if connection.was_too_bold || !is_new && may_be_stale(&failure) => {}
+            result => return Ok((result?, connection)),
+        }
+        connection.control.is_broken = true;
+        drop(connection);
+        let (mut connection, _) = self.hold().await?;
+        Ok((operation(&mut connection, &input).await?, connection))
+    }
+}
+
+#[async_trait]
+impl Session for FtpSession {
+    fn width(&self) -> usize {
+        1
+    }
+
+    fn is_usable(&self) -> bool {
+        self.connection.try_lock().map_or(true, |slot| slot.as_ref().is_some_and(Connection::is_usable))
+    }
+
+    async fn read(&self, Request { url, mut part, .. }: Request<'_>) -> Result<Reply<Content>> {
+        let path = path_of(url)?;
+        if path.is_empty() || path.ends_with(b"/") {
+            return Err(Failure::new(Code::InvalidItem, "The URL is that of a folder, not of a file"));
+        }
+        loop {
+            let (download, connection) =
+                self.run((&path, part), |connection, (path, part)| Box::pin(connection.download(path, *part))).await?;
+            let Some(Download { version, start, bytes }) = download else {
+                part = None;
+                continue;
+            };
+            let (first, rest) = bytes.map(|(first, data)| (first, (data, connection))).unzip();
+            let offers_parts = !self.server.known.lock().refuses_rest;
+            let body = Box::new(FtpBody { first, rest });
+            return Ok(Reply::Here(Content { version, start, offers_parts, name: None, body }));
+        }
+    }
+
+    async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>> {
+        let path = path_of(request.url)?;
+        Ok(Reply::Here(self.run(&path, |connection, path| Box::pin(connection.stat(path))).await?.0))
+    }
+
+    async fn list(&self, folder: &Url, resolve: bool) -> Result<Listing> {
+        let path = path_of(folder)?;
+        let methods = Method::candidates(&self.server.known.lock());
+        for method in methods {
+            let list = self.run(&path, |connection, path| Box::pin(connection.list(path, method, resolve)));
+            if let (Some(listing), _) = list.await? {
+                return Ok(listing);
+            }
+        }
+        Err(Failure::new(Code::Internal, "No way to list a folder was left"))
+    }
+
+    async fn close(&self) {
+        if let Some(connection) = self.connection.try_lock().ok().and_then(|mut slot| slot.take()) {
+            connection.control.quit().await;
+        }
+    }
+}
+
+struct FtpBody {
+    first: Option<Bytes>,
+    /// The data socket is closed before the connection is free again.
+    rest: Option<(Data, Held)>,
+}
+
+#[async_trait]
+impl Body for FtpBody {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        if let Some(first) = self.first.take() {
+            return Ok(Some(first));
+        }
+        let Some((data, connection)) = &mut self.rest else { return Ok(None) };
+        match data.next(connection).await? {
+            Piece::Bytes(bytes) => Ok(Some(bytes)),
+            Piece::End(_) => {
+                self.rest = None;
+                Ok(None)
+            }
+        }
+    }
+}
