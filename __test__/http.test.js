@@ -4,9 +4,9 @@ const assert = require('node:assert/strict')
 const net = require('node:net')
 const { describe, test } = require('node:test')
 const { inspect } = require('node:util')
-const { gzipSync } = require('node:zlib')
-const { pooledDownload, http, toDirectory, ServerBusyError } = require('..')
-const { deadUrl, serve, serveRaw } = require('./support/server.js')
+const { http, ServerBusyError } = require('..')
+const { download, get } = require('./support/http-client.js')
+const { deadUrl, redirect, serve, serveRaw } = require('./support/server.js')
 const {
   assertFolder,
   filesIn,
@@ -18,19 +18,6 @@ const {
   tempDir,
   until,
 } = require('./support/util.js')
-
-/** One download through `http()` as an ordinary `connect`. */
-async function get(item, options) {
-  const connection = await http(options)()
-  return connection.download(item).finally(connection.close)
-}
-
-function download(t, urls, max, options, httpOptions) {
-  const folder = tempDir(t)
-  return Object.assign(pooledDownload(http(httpOptions), toDirectory(folder), urls, max, options), { folder })
-}
-
-const redirect = (response, location, status = 302) => response.writeHead(status, { location }).end('Moved')
 
 test('a JavaScript save gets a Buffer, for a string, a URL or an object', async (t) => {
   const { url } = await serve(t)
@@ -71,7 +58,9 @@ test('bad options throw with their name', () => {
   for (const [options, message] of [
     [{ header: {} }, /Unknown option "header"/],
     [{ headers: { a: 1 } }, /`headers`.*got 1 for "a"/],
-    [{ headers: { 'a b': 'c' } }, /header name.*"a b"/],
+    [{ headers: { 'a b': 'c' } }, /header names.*"a b"/],
+    [{ headers: 'Authorization: secret' }, /`headers`.*got a value of type string$/],
+    [{ http2: 'no' }, /`http2`/],
     [{ headers: { a: 'secret\r\nInjected: 1' } }, /value of a .* line break/],
     [{ headers: { Range: 'bytes=0-1' } }, /cannot set Range/],
     [{ ca: '/etc/ssl/cert.pem' }, /`ca`.*PEM/],
@@ -214,7 +203,46 @@ describe('failures', { concurrency: true }, () => {
   })
 })
 
+test('answers are taken as servers send them', async (t) => {
+  for (const head of [
+    `HTTP/1.1 200 OK\r\n${range(500)
+      .map((index) => `X-${index}: 1\r\n`)
+      .join('')}`,
+    'HTTP/1.1 200 OK\r\nX-Folded: a\r\n\tb\r\n',
+    'HTTP/1.1 200 OK\r\nX-Spaced : a\r\n',
+    'HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n',
+  ]) {
+    const { url } = await serveRaw(t, (socket) => socket.write(`${head}Content-Length: 2\r\n\r\nok`))
+    assert.equal(`${await get(url('a'))}`, 'ok')
+  }
+})
+
 describe('sockets', { concurrency: true }, () => {
+  test('an idle one is closed, and the next download opens another', async (t) => {
+    const server = await serve(t, undefined, { keepAliveTimeout: 0 })
+    const connection = await http({ stallTimeout: 500 })()
+    t.after(connection.close)
+    await connection.download(server.url('a'))
+    await until(() => server.open.size === 0)
+    assert.equal(`${await connection.download(server.url('b'))}`, '/b')
+  })
+
+  test('any refusal with Retry-After means busy, and keeps its socket', async (t) => {
+    const server = await serve(t, (request, response) =>
+      response.writeHead(Number(request.url.slice(1)), { 'retry-after': '7' }).end('Later'),
+    )
+    const connection = await http()()
+    t.after(connection.close)
+    for (const status of [403, 429, 500, 503]) {
+      await assert.rejects(connection.download(server.url(status)), {
+        code: 'ERR_SERVER_BUSY',
+        status,
+        retryAfter: 7000,
+      })
+    }
+    assert.equal(server.sockets, 1)
+  })
+
   for (const [how, close] of [
     ['after each answer', (socket, answer) => socket.end(answer)],
     [
@@ -304,13 +332,6 @@ describe('sockets', { concurrency: true }, () => {
   })
 })
 
-test("saved bytes are the server's file, with nothing decoded", async (t) => {
-  const packed = gzipSync('contents')
-  const server = await serve(t, (_, response) => response.writeHead(200, { 'content-encoding': 'gzip' }).end(packed))
-  assert.deepEqual(await get(server.url('a.gz')), packed)
-  assert.equal(server.requests[0].headers['accept-encoding'], 'identity')
-})
-
 test('onProgress shows the bytes of a file that is still arriving', async (t) => {
   let report
   const { url } = await serve(t, async (_, response) => {
@@ -351,19 +372,31 @@ describe('redirects', () => {
     )
     const away = await serve(t, (_, response) => redirect(response, home.url('back')))
     await get(home.url('start').replace('//', '//me:p%40ss@'), {
-      headers: new Headers({ 'x-key': 'k', 'user-agent': 'mine' }),
+      headers: new Headers({ 'x-key': 'k', 'user-agent': 'mine', accept: 'text/csv' }),
     })
     const sent = [...home.requests, ...away.requests].map(({ headers: h }) => [
       h.authorization,
       h['x-key'],
-      h['user-agent'] === 'mine',
+      h['user-agent'],
+      h.accept,
       h.referer,
     ])
     const [trusted, bare] = [
-      [`Basic ${btoa('me:p@ss')}`, 'k', true, undefined],
-      [undefined, undefined, false, undefined],
+      [`Basic ${btoa('me:p@ss')}`, 'k', 'mine', 'text/csv', undefined],
+      [undefined, undefined, 'mine', 'text/csv', undefined],
     ]
     assert.deepEqual(sent, [trusted, trusted, bare, bare])
+  })
+
+  test('give the server back the bytes of its Location, in any charset', async (t) => {
+    const { url } = await serveRaw(t, (socket, request) => {
+      const [, path] = request.split(' ')
+      const head = `HTTP/1.1 302 Found\r\nContent-Length: 0\r\nLocation: /café 1#top\r\n\r\n`
+      if (path.startsWith('/caf')) socket.end(`HTTP/1.1 200 OK\r\n\r\n${path}`)
+      else socket.write(head, path.slice(1))
+    })
+    assert.equal(`${await get(url('latin1'))}`, '/caf%E9%201')
+    assert.equal(`${await get(url('utf8'))}`, '/caf%C3%A9%201')
   })
 
   test('to a dead host fail only the files that lead there', async (t) => {

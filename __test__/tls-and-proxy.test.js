@@ -1,14 +1,15 @@
 'use strict'
 
 const assert = require('node:assert/strict')
+const { generateKeyPairSync } = require('node:crypto')
 const fs = require('node:fs')
 const net = require('node:net')
 const path = require('node:path')
 const { describe, test } = require('node:test')
-const { deadUrl, serve } = require('./support/server.js')
+const { http } = require('..')
+const { deadUrl, listen, pem, serve } = require('./support/server.js')
 const { fixture, runScript, tempDir } = require('./support/util.js')
 
-const pem = (name) => fs.readFileSync(fixture(`${name}.pem`), 'utf8')
 const serveTls = (t, certificate = 'localhost', handler = undefined) => serve(t, handler, { certificate })
 
 /** The contents or the error, from a process with these variables. */
@@ -62,11 +63,50 @@ describe('certificates', { concurrency: 2 }, () => {
       assert.equal(await get(url('a'), {}, { [name]: fixture('ca.pem') }), '/a')
   })
 
-  test('a machine with no system store still verifies', async (t) => {
-    const [{ url }, empty] = [await serveTls(t), tempDir(t)]
-    const env = { SSL_CERT_FILE: path.join(empty, 'none.pem'), SSL_CERT_DIR: empty }
-    assert.match(await get(url('a'), {}, env), /^ERR_TLS .*UnknownIssuer/)
-    assert.equal(await get(url('a'), {}, { ...env, NODE_EXTRA_CA_CERTS: fixture('ca.pem') }), '/a')
+  test('SSL_CERT_FILE or SSL_CERT_DIR that leads to no certificate is an error', async (t) => {
+    const [{ url }, empty, full] = [await serveTls(t), tempDir(t), tempDir(t)]
+    fs.writeFileSync(path.join(full, 'ca.pem'), pem('ca'))
+    const unset = { SSL_CERT_FILE: '', SSL_CERT_DIR: '' }
+    for (const [name, value, others] of [
+      ['SSL_CERT_FILE', path.join(empty, 'none.pem'), { SSL_CERT_DIR: full }],
+      ['SSL_CERT_FILE', fixture('key.pem')],
+      ['SSL_CERT_DIR', path.join(empty, 'none'), { SSL_CERT_FILE: fixture('ca.pem') }],
+      ['SSL_CERT_DIR', empty],
+    ]) {
+      assert.match(await get(url('a'), {}, { ...unset, ...others, [name]: value }), RegExp(`^ERR_TLS .*${name}`))
+    }
+    assert.equal(await get(url('a'), {}, { ...unset, SSL_CERT_DIR: full }), '/a')
+  })
+
+  for (const options of [{ maxVersion: 'TLSv1.2' }, {}, { http2: true }]) {
+    test(`a client certificate is shown to a server that asks, with ${JSON.stringify(options)}`, async (t) => {
+      const whoAmI = ({ socket }, response) => response.end(socket.getPeerCertificate().subject.CN)
+      const asking = { certificate: 'localhost', requestCert: true, ca: pem('ca') }
+      const { url } = await serve(t, whoAmI, { ...asking, ...options })
+      for (const identity of [{ cert: pem('other-name'), key: pem('key') }, { cert: pem('key') + pem('other-name') }]) {
+        assert.equal(await get(url('a'), { ca: pem('ca'), ...identity }), 'pooled-download test other-name')
+      }
+      assert.match(await get(url('a'), { ca: pem('ca') }), /^ERR_TLS/)
+    })
+  }
+
+  test('a client certificate that cannot be used is refused at once', () => {
+    const otherKey = (encryption) =>
+      generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
+        type: 'pkcs8',
+        format: 'pem',
+        ...encryption,
+      })
+    const cert = pem('other-name')
+    for (const [options, message] of [
+      [{ cert: 'client.pem' }, /`cert` holds no PEM certificate/],
+      [{ cert }, /`cert` holds no PEM private key/],
+      [{ key: pem('key') }, /`key` needs a certificate/],
+      [{ cert, key: otherKey() }, /`key` .* not the certificate's/],
+      [{ cert, key: otherKey({ cipher: 'aes-128-cbc', passphrase: 'phrase' }) }, /`key` .* encrypted/],
+    ]) {
+      assert.throws(() => http(options), message)
+    }
   })
 
   test('https does not redirect to http', async (t) => {
@@ -120,12 +160,69 @@ describe('proxies', { concurrency: 2 }, () => {
     }
   })
 
+  test('HTTP/2 goes through a tunnel', async (t) => {
+    const target = await serve(t, (request, response) => response.end(request.httpVersion), { http2: true })
+    const proxy = await serveProxy(t, target)
+    assert.equal(await get(target.url('a'), { ca: pem('ca') }, { HTTPS_PROXY: withCredentials(proxy.url()) }), '2.0')
+    assert.equal(proxy.tunnels.length, 1)
+  })
+
+  test('a password may hold any character, escaped or not', async (t) => {
+    const target = await serve(t)
+    const proxy = await serveProxy(t, target)
+    const HTTP_PROXY = `http://CORP\\me:a^b\\c@d/e#f%3A@127.0.0.1:${proxy.port}`
+    assert.equal(
+      await get(target.url('a'), {}, { HTTP_PROXY }),
+      `${target.url('a')} Basic ${btoa('CORP\\me:a^b\\c@d/e#f:')}`,
+    )
+  })
+
+  test('ALL_PROXY applies where no other variable does', async (t) => {
+    const [target, dead] = [await serve(t), await deadUrl(t)]
+    const proxy = (await serveProxy(t, target)).url()
+    for (const env of [{ ALL_PROXY: proxy }, { all_proxy: proxy }, { ALL_PROXY: dead(), HTTP_PROXY: proxy }]) {
+      assert.equal(await get(target.url('a'), {}, env), `${target.url('a')} undefined`)
+    }
+    assert.equal(await get(target.url('a'), {}, { ALL_PROXY: proxy, NO_PROXY: '127.0.0.1' }), '/a')
+  })
+
+  /** RFC 1928 and 1929, for the login me:pw. Whatever it is asked for, it leads to `target`. */
+  async function serveSocks(t, target) {
+    const hosts = []
+    const server = net.createServer((client) => {
+      const expect = (answer, then) => {
+        client.write(Buffer.from(answer))
+        client.once('data', then)
+      }
+      const connect = (request) => {
+        hosts.push(request[3] === 3 ? String(request.subarray(5, -2)) : request.subarray(4, -2).join('.'))
+        client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]))
+        client.pipe(net.connect(target.port, '127.0.0.1').on('error', () => {})).pipe(client)
+      }
+      const logIn = (login) => (String(login) === '\x01\x02me\x02pw' ? expect([1, 0], connect) : client.end('\x01\x01'))
+      client.once('data', () => expect([5, 2], logIn))
+    })
+    return { ...(await listen(t, server)), hosts }
+  }
+
+  test('SOCKS5 carries http and https, and socks5h leaves the name to the proxy', async (t) => {
+    for (const target of [await serve(t), await serveTls(t)]) {
+      const { port, hosts } = await serveSocks(t, target)
+      const url = target.url('a').replace('127.0.0.1', 'localhost')
+      const through = (start) => get(url, { ca: pem('ca') }, { ALL_PROXY: `${start}@127.0.0.1:${port}` })
+      assert.deepEqual([await through('socks5://me:pw'), await through('socks5h://me:pw')], ['/a', '/a'])
+      assert.match(await through('socks5://me:wrong'), /^ERR_PROXY The SOCKS proxy refused/)
+      assert.deepEqual(hosts, ['127.0.0.1', 'localhost'])
+    }
+  })
+
   test('a proxy that refuses, is dead or is no URL is named, and never bypassed', async (t) => {
     const [target, dead] = [await serveTls(t), await deadUrl(t)]
     const through = (HTTPS_PROXY) => get(target.url('a'), { ca: pem('ca') }, { HTTPS_PROXY })
     assert.match(await through((await serveProxy(t, target)).url()), /^ERR_PROXY The proxy answered 407/)
     assert.match(await through(dead()), RegExp(`Connection Failed Cannot connect to ${new URL(dead()).host}`))
-    assert.match(await through(dead().replace('http', 'socks5')), /^ERR_PROXY SOCKS/)
+    assert.match(await through(dead().replace('http', 'socks4')), /^ERR_PROXY .*socks4/)
+    assert.match(await through(dead().replace('http', 'socks5')), /Connection Failed Cannot connect/)
     assert.match(await through('not a url'), /HTTPS_PROXY/)
     assert.equal(target.sockets, 0)
   })

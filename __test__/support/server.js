@@ -3,6 +3,7 @@
 const { once } = require('node:events')
 const fs = require('node:fs')
 const http = require('node:http')
+const http2 = require('node:http2')
 const https = require('node:https')
 const net = require('node:net')
 const { fixture, sha256 } = require('./util.js')
@@ -27,11 +28,17 @@ async function listen(t, server, scheme = 'http') {
   return state
 }
 
-/** An HTTP server, or with `certificate` an HTTPS one. By default a file holds its own path. */
-async function serve(t, handler = (request, response) => response.end(request.url), { certificate } = {}) {
-  const pem = (name) => fs.readFileSync(fixture(`${name}.pem`))
-  const server = certificate ? https.createServer({ key: pem('key'), cert: pem(certificate) }) : http.createServer()
-  const state = await listen(t, server, certificate ? 'https' : 'http')
+const pem = (name) => fs.readFileSync(fixture(`${name}.pem`), 'utf8')
+
+/**
+ * An HTTP server; with `certificate` an HTTPS one; and with `http2` one that also speaks HTTP/2.
+ * Other options go to Node's server. By default a file holds its own path.
+ */
+async function serve(t, handler = (request, response) => response.end(request.url), options = {}) {
+  const { http2: hasHttp2, certificate = hasHttp2 && 'localhost', ...rest } = options
+  const tls = certificate && { key: pem('key'), cert: pem(certificate), allowHTTP1: true, ...rest }
+  const server = hasHttp2 ? http2.createSecureServer(tls) : tls ? https.createServer(tls) : http.createServer(rest)
+  const state = await listen(t, server, tls ? 'https' : 'http')
   server.on('request', (request, response) => {
     state.requests.push(request)
     handler(request, response, state)
@@ -60,11 +67,17 @@ const LONG_AGO = 'Wed, 01 Jan 2020 00:00:00 GMT'
 function sendFile(request, response, bytes, { validators, stopAt, hangUp } = {}) {
   const headers = validators ?? { etag: `"${sha256(bytes).slice(0, 16)}"`, 'last-modified': LONG_AGO }
   const isCurrent = Object.values(headers).includes(request.headers['if-range'])
-  const from = isCurrent ? Number(/^bytes=(\d+)-$/.exec(request.headers.range)[1]) : 0
-  if (from > 0) response.setHeader('content-range', `bytes ${from}-${bytes.length - 1}/${bytes.length}`)
-  response.writeHead(from > 0 ? 206 : 200, { ...headers, 'content-length': bytes.length - from })
-  if (stopAt === undefined) response.end(bytes.subarray(from))
+  const range = isCurrent && /^bytes=(\d+)-(\d*)$/.exec(request.headers.range)
+  const [from, to] = range
+    ? [Number(range[1]), Math.min(Number(range[2] || Infinity) + 1, bytes.length)]
+    : [0, bytes.length]
+  if (range && from >= to) return response.writeHead(416).end()
+  if (range) response.setHeader('content-range', `bytes ${from}-${to - 1}/${bytes.length}`)
+  response.writeHead(range ? 206 : 200, { ...headers, 'content-length': to - from })
+  if (stopAt === undefined || stopAt > to) response.end(bytes.subarray(from, to))
   else response.write(bytes.subarray(from, stopAt), () => hangUp && request.socket.end())
 }
 
-module.exports = { LONG_AGO, deadUrl, listen, sendFile, serve, serveRaw }
+const redirect = (response, location, status = 302) => response.writeHead(status, { location }).end('Moved')
+
+module.exports = { LONG_AGO, deadUrl, listen, pem, redirect, sendFile, serve, serveRaw }
