@@ -6,8 +6,10 @@ const path = require('node:path')
 const { Readable } = require('node:stream')
 const { describe, test } = require('node:test')
 const { pathToFileURL } = require('node:url')
+const { gzipSync } = require('node:zlib')
 const { pooledDownload, http, toDirectory } = require('..')
 const { LONG_AGO, sendFile, serve } = require('./support/server.js')
+const { copyInPlace, hiddenName, methodsOf, recordedRanges, saveAll, suffixed } = require('./support/store.js')
 const {
   ROOT,
   assertFolder,
@@ -19,13 +21,13 @@ const {
   sleep,
   start,
   tempDir,
+  until,
 } = require('./support/util.js')
 
 const notWindows = { skip: process.platform === 'win32' }
 const download = (folder, list, existing, options) =>
   pooledDownload(http(), toDirectory(folder, { existing }), list, 4, options)
 const codesOf = async (promise) => (await rejectionOf(promise)).errors.map(({ cause }) => cause.code)
-const methodsOf = (server) => server.requests.splice(0).map(({ method }) => method)
 
 describe('as an ordinary save', () => {
   test('it takes a string, bytes or a readable stream', async (t) => {
@@ -131,8 +133,8 @@ describe('names', () => {
       const folder = tempDir(t)
       const connect = () => ({ download: (url) => sleep(delays[list.indexOf(url)], url), close() {} })
       await pooledDownload(connect, toDirectory(folder), list, 3)
-      const suffixed = (url) => `x-${sha256(`${url}\n0\n`).slice(8, 16)}.txt`
-      assertFolder(folder, { 'x.txt': list[0], [suffixed(list[1])]: list[1], [suffixed(list[2])]: list[2] })
+      const [second, third] = list.slice(1).map((url) => suffixed('x.txt', url))
+      assertFolder(folder, { 'x.txt': list[0], [second]: list[1], [third]: list[2] })
     }
   })
 
@@ -140,14 +142,15 @@ describe('names', () => {
     let count = 0
     const large = bytesOf('large', 2 ** 21)
     const { url } = await serve(t, (request, response) =>
-      request.url === '/large' ? sendFile(request, response, large) : response.end(String(count++).repeat(count)),
+      request.url === '/large' ? sendFile(request, response, large) : response.end(`answer ${count++}`.repeat(count)),
     )
     const folder = tempDir(t)
     await download(
       folder,
       range(16).map((index) => url(index % 2 ? 'large' : 'changing')),
     )
-    assertFolder(folder, { large, changing: fs.readFileSync(path.join(folder, 'changing')) })
+    const number = Number(/\d/.exec(fs.readFileSync(path.join(folder, 'changing'), 'utf8')))
+    assertFolder(folder, { large, changing: `answer ${number}`.repeat(number + 1) })
   })
 
   test('two items with one path: the later fails', async (t) => {
@@ -167,7 +170,7 @@ describe('names', () => {
     fs.writeFileSync(path.join(outside, 'kept'), 'kept')
     fs.symlinkSync('../outside', path.join(folder, 'link'))
     fs.symlinkSync('../outside/kept', path.join(folder, 'file'))
-    fs.symlinkSync('../outside/kept', path.join(folder, `.pooled-download-${sha256('part\n').slice(0, 16)}.part`))
+    fs.symlinkSync('../outside/kept', path.join(folder, hiddenName('part', 'part')))
     const paths = [
       '../outside/a',
       path.join(outside, 'a'),
@@ -254,6 +257,7 @@ describe('a file that is already there', () => {
     await assert.rejects(download(folder, list), { code: 'ERR_FILE_EXISTS' })
     fs.writeFileSync(file, 'first')
     fs.utimesSync(file, new Date(LONG_AGO), new Date(LONG_AGO))
+    copyInPlace(folder, 'a')
     methodsOf(server)
     await download(folder, list)
     assert.deepEqual(methodsOf(server), ['HEAD'])
@@ -270,6 +274,87 @@ describe('a file that is already there', () => {
       code: 'ERR_CHECKSUM',
     })
     assertFolder(folder, { a: 'mine' })
+  })
+
+  test('is stale once its weak ETag or its redirect has changed, though its date has not', async (t) => {
+    let contents
+    const validators = { 'last-modified': LONG_AGO }
+    const { url } = await serve(t, (request, response) => {
+      if (request.url === '/latest') return response.writeHead(302, { location: `/${contents}` }).end()
+      if (request.url === '/weak') response.setHeader('etag', `W/"${contents}"`)
+      sendFile(request, response, Buffer.from(contents), { validators })
+    })
+    const folder = tempDir(t)
+    for (contents of ['first', 'other']) {
+      await download(folder, [url('latest'), url('weak')], 'overwrite')
+      assertFolder(folder, { latest: contents, weak: contents })
+    }
+  })
+
+  test("has the server's time, and a checksum still finds damage that kept it", async (t) => {
+    const { folder, file, list } = await setUp(t)
+    const items = [{ url: list[0], sha256: sha256('first') }]
+    await download(folder, items)
+    assert.equal(fs.statSync(file).mtime.toUTCString(), LONG_AGO)
+    fs.writeFileSync(file, 'FIRST')
+    fs.utimesSync(file, new Date(LONG_AGO), new Date(LONG_AGO))
+    await assert.rejects(download(folder, items), { code: 'ERR_FILE_EXISTS' })
+  })
+
+  test('needs no request if its checksum was that of the compressed form', async (t) => {
+    const compressed = gzipSync('a,b\n')
+    const server = await serve(t, (_, response) => response.setHeader('content-encoding', 'gzip').end(compressed))
+    const [folder, list] = [tempDir(t), [{ url: server.url('t.csv'), sha256: sha256(compressed) }]]
+    assert.deepEqual(await saveAll(folder, list), ['downloaded t.csv'])
+    assert.deepEqual(await saveAll(folder, list), ['unchanged t.csv'])
+    assert.deepEqual(methodsOf(server), ['GET'])
+    assertFolder(folder, { 't.csv': 'a,b\n' })
+  })
+
+  test("is not downloaded again while it has the item's size and modified", async (t) => {
+    const folder = tempDir(t)
+    let downloads = 0
+    const connect = () => ({ download: () => `take ${++downloads}`, close() {} })
+    const save = toDirectory(folder, { existing: 'overwrite' })
+    for (const [time, contents] of [
+      [1e12 + 250, 'take 1'],
+      [1e12 + 250, 'take 1'],
+      [1e12 + 500, 'take 2'],
+    ]) {
+      await pooledDownload(connect, save, [{ url: 'a', size: 6, modified: new Date(time) }], 1)
+      assertFolder(folder, { a: contents })
+      assert.equal(fs.statSync(path.join(folder, 'a')).mtime.toUTCString(), new Date(time).toUTCString())
+    }
+  })
+
+  test('keeps its permissions when it is overwritten', notWindows, async (t) => {
+    for (const [mode, size] of [
+      [0o600, 10],
+      [0o755, 10],
+      [0o444, 2 ** 21],
+    ]) {
+      const { url } = await serve(t, (request, response) => sendFile(request, response, bytesOf('a', size)))
+      const folder = tempDir(t)
+      fs.writeFileSync(path.join(folder, 'a'), 'old')
+      fs.chmodSync(path.join(folder, 'a'), mode)
+      await download(folder, [url('a')], 'overwrite')
+      assertFolder(folder, { a: bytesOf('a', size) })
+      assert.equal(fs.statSync(path.join(folder, 'a')).mode & 0o777, mode)
+    }
+  })
+
+  test('and is private has a private partial file', notWindows, async (t) => {
+    const { url } = await serve(t, (request, response) =>
+      sendFile(request, response, bytesOf('a', 2 ** 21), { stopAt: 99 }),
+    )
+    const [folder, stop] = [tempDir(t), new AbortController()]
+    fs.writeFileSync(path.join(folder, 'a'), 'old', { mode: 0o600 })
+    const run = rejectionOf(download(folder, [url('a')], 'overwrite', { signal: stop.signal, split: false }))
+    await until(() => recordedRanges(folder, 'a'))
+    const modes = filesIn(folder).map((name) => fs.statSync(path.join(folder, name)).mode & 0o777)
+    stop.abort()
+    await run
+    assert.deepEqual(modes, [0o600, 0o600, 0o600])
   })
 
   test('is compared if the server refuses HEAD', async (t) => {

@@ -6,6 +6,7 @@ const path = require('node:path')
 const { test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('..')
 const { LONG_AGO, sendFile, serve } = require('./support/server.js')
+const { assertResumedAt, hiddenName, recordedRanges, saveAll, suffixed } = require('./support/store.js')
 const { assertFolder, bytesOf, filesIn, range, sha256, startCli, tempDir, until } = require('./support/util.js')
 
 const SIZE = 3 * 2 ** 20
@@ -13,10 +14,9 @@ const CUT = 2 ** 20 + 17
 const FILE = bytesOf('first', SIZE)
 const CHANGED = bytesOf('second', SIZE)
 const ETAG = { etag: '"first"' }
-const STEM = `.pooled-download-${sha256('a\n').slice(0, 16)}`
+const [PART, RECORD] = [hiddenName('a', 'part'), hiddenName('a', 'resume')]
 
 const download = (folder, item, options) => pooledDownload(http(), toDirectory(folder), [item], 1, options)
-const rangesOf = ({ requests }) => requests.map(({ headers }) => headers.range)
 
 /** A folder with the start of FILE in it, from a server whose later answers come from `then`. */
 async function interrupted(t, then, validators = ETAG) {
@@ -37,10 +37,10 @@ for (const validators of [ETAG, { 'last-modified': LONG_AGO }]) {
       (request, response) => sendFile(request, response, FILE, { validators }),
       validators,
     )
-    assert.deepEqual(filesIn(folder), [`${STEM}.part`, `${STEM}.resume`])
+    assert.deepEqual(filesIn(folder), [PART, RECORD])
     await download(folder, { url, sha256: sha256(FILE) })
     assertFolder(folder, { a: FILE })
-    assert.deepEqual(rangesOf(server), [undefined, `bytes=${CUT}-`])
+    assertResumedAt(server.requests, [0, CUT])
   })
 }
 
@@ -51,24 +51,27 @@ test('a retry resumes within the run', async (t) => {
   const folder = tempDir(t)
   await download(folder, server.url('a'), { retries: 2 })
   assertFolder(folder, { a: FILE })
-  assert.deepEqual(rangesOf(server), [undefined, `bytes=${CUT}-`, `bytes=${2 * CUT}-`])
+  assertResumedAt(server.requests, [0, CUT, 2 * CUT])
 })
 
-const partial =
-  (headers, from, to = SIZE, total = SIZE) =>
-  (response) =>
-    response
-      .writeHead(206, { ...headers, 'content-range': `bytes ${from}-${to - 1}/${total}` })
-      .end(CHANGED.subarray(from, to))
+const part = (response, headers, bytes, from, to = SIZE, total = SIZE) =>
+  response
+    .writeHead(206, { ...headers, 'content-range': `bytes ${from}-${to - 1}/${total}` })
+    .end(bytes.subarray(from, to))
+const startOf = ({ headers }) => Number(/\d+/.exec(headers.range))
 
-for (const [name, answerRange] of [
-  ['sends the whole of a new version', (response) => response.writeHead(200, { etag: '"second"' }).end(CHANGED)],
-  ['ignores If-Range', partial({ etag: '"second"' }, CUT)],
-  ['does not name the version', partial({}, CUT)],
-  ['starts at another byte', partial(ETAG, CUT - 1)],
-  ['stops before the end', partial(ETAG, CUT, SIZE - 1)],
-  ['gives another length', partial(ETAG, CUT, SIZE - 1, SIZE - 1)],
-  ['sends the range as a 200', (response) => response.writeHead(200, ETAG).end(FILE.subarray(CUT))],
+/** The same as FILE around the cut, so that comparing the overlap does not give it away. */
+const ALIKE = Buffer.concat([CHANGED.subarray(0, 100), FILE.subarray(100, CUT), CHANGED.subarray(CUT)])
+
+for (const [name, answerRange, whole = ALIKE] of [
+  ['sends the whole of a new version', (response) => response.writeHead(200, { etag: '"second"' }).end(ALIKE)],
+  ['ignores If-Range', (response, from) => part(response, { etag: '"second"' }, ALIKE, from)],
+  ['does not name the version', (response, from) => part(response, {}, ALIKE, from)],
+  ['gives other bytes the same ETag', (response, from) => part(response, ETAG, CHANGED, from), CHANGED],
+  ['starts at another byte', (response, from) => part(response, ETAG, ALIKE, from - 1)],
+  ['stops before the end', (response, from) => part(response, ETAG, ALIKE, from, SIZE - 1)],
+  ['gives another length', (response, from) => part(response, ETAG, ALIKE, from, SIZE - 1, SIZE - 1)],
+  ['sends the range as a 200', (response, from) => response.writeHead(200, ETAG).end(FILE.subarray(from))],
   [
     'sends a range of anything as a 200',
     (response) => response.writeHead(200, { 'content-range': `bytes 1-2/${SIZE}` }).end('ab'),
@@ -78,18 +81,67 @@ for (const [name, answerRange] of [
 ]) {
   test(`it starts over if the server ${name}`, async (t) => {
     const { folder, url } = await interrupted(t, (request, response) =>
-      request.headers.range ? answerRange(response) : sendFile(request, response, CHANGED),
+      request.headers.range ? answerRange(response, startOf(request)) : sendFile(request, response, whole),
     )
     await download(folder, url)
-    assertFolder(folder, { a: CHANGED })
+    assertFolder(folder, { a: whole })
   })
 }
 
+test('it starts over if a weak ETag has changed and the date has not', async (t) => {
+  const validators = (name) => ({ etag: `W/"${name}"`, 'last-modified': LONG_AGO })
+  const { folder, url } = await interrupted(
+    t,
+    (request, response) => sendFile(request, response, ALIKE, { validators: validators('second') }),
+    validators('first'),
+  )
+  await download(folder, url)
+  assertFolder(folder, { a: ALIKE })
+})
+
+test('it starts over if a redirect leads to another file with the same ETag', async (t) => {
+  let location = '/first'
+  const { url } = await serve(t, (request, response) => {
+    if (request.url === '/a') response.writeHead(302, { location }).end()
+    else if (request.url === '/first')
+      sendFile(request, response, FILE, { validators: ETAG, stopAt: CUT, hangUp: true })
+    else sendFile(request, response, ALIKE, { validators: ETAG })
+  })
+  const folder = tempDir(t)
+  await assert.rejects(download(folder, url('a')), { code: 'ERR_CONNECTION_LOST' })
+  location = '/second'
+  await download(folder, url('a'))
+  assertFolder(folder, { a: ALIKE })
+})
+
+test('a signed URL resumes after its signature is renewed', async (t) => {
+  const server = await serve(t, (request, response, { requests }) =>
+    sendFile(request, response, FILE, requests.length === 1 ? { stopAt: CUT, hangUp: true } : {}),
+  )
+  const [folder, signed] = [tempDir(t), (round) => server.url(`a?sv=1&se=${round}&sig=${round}`)]
+  await assert.rejects(download(folder, signed(1)), { code: 'ERR_CONNECTION_LOST' })
+  await download(folder, signed(2))
+  assertFolder(folder, { a: FILE })
+  assertResumedAt(server.requests, [0, CUT])
+})
+
+test('a partial file keeps its name from a URL that now comes first', async (t) => {
+  const { server, folder, url } = await interrupted(t, (request, response) =>
+    sendFile(request, response, request.url === '/a' ? FILE : CHANGED, { validators: ETAG }),
+  )
+  await saveAll(folder, [server.url('new/a'), url], { split: false })
+  assertFolder(folder, { a: FILE, [suffixed('a', server.url('new/a'))]: CHANGED })
+  assertResumedAt(
+    server.requests.filter((request) => request.url === '/a'),
+    [0, CUT],
+  )
+})
+
 test('a range whose body is not the announced length is not saved', async (t) => {
-  const { folder, url } = await interrupted(t, (_, response) =>
+  const { folder, url } = await interrupted(t, (request, response) =>
     response
-      .writeHead(206, { ...ETAG, 'content-range': `bytes ${CUT}-${SIZE - 1}/${SIZE}` })
-      .end(FILE.subarray(CUT, -1)),
+      .writeHead(206, { ...ETAG, 'content-range': `bytes ${startOf(request)}-${SIZE - 1}/${SIZE}` })
+      .end(FILE.subarray(startOf(request), -1)),
   )
   await assert.rejects(download(folder, url), { code: 'ERR_BAD_RESPONSE' })
   assert.ok(!filesIn(folder).includes('a'))
@@ -112,28 +164,37 @@ test('a partial file is removed if the file is gone, and kept through other erro
   }
 })
 
-test('format 1 on disk opens, and whatever else is found there leads to the right file', async (t) => {
+test('whatever partial file and record are found lead to the right file', async (t) => {
   const server = await serve(t, (request, response) => sendFile(request, response, FILE, { validators: ETAG }))
   const url = server.url('a')
-  const record = `pooled-download resume 1\n${sha256(`${url}\n`).slice(0, 16)}\n${SIZE}\n"first"\n`
-  const [good, bad] = [FILE.subarray(0, CUT), CHANGED.subarray(0, CUT)]
-  for (const [part, resume, ranges, item = url] of [
-    [good, record, [`bytes=${CUT}-`]],
-    [FILE, record, [`bytes=${SIZE - 1}-`]],
-    [bad, record, [`bytes=${CUT}-`, undefined], { url, sha256: sha256(FILE) }],
-    [bad, record, [undefined], `${url}?another`],
-    [bad, record.slice(0, -3), [undefined]],
-    [bad, record.replace('resume 1', 'resume 2'), [undefined]],
-    [bad, undefined, [undefined]],
-    ['', record, [undefined]],
+  const format1 = `pooled-download resume 1\n${sha256(`${url}\n`).slice(0, 16)}\n${SIZE}\n"first"\n`
+  const format2 = (ranges) => {
+    const text = `pooled-download resume 2\n${sha256(`${url}\n0\n`).slice(0, 16)}\n${SIZE}\n"first"\nunknown\n=\n${ranges}\n`
+    return `${text}${sha256(text).slice(0, 16)}\n`
+  }
+  const [good, bad] = [FILE.subarray(0, CUT), ALIKE.subarray(0, CUT)]
+  const withHole = Buffer.from(FILE.subarray(0, SIZE - 9)).fill(0, CUT, 2 * CUT)
+  for (const [part, resume, starts, item = url] of [
+    [good, format1, [CUT]],
+    [FILE, format1, [SIZE]],
+    [bad, format1, [CUT, 0], { url, sha256: sha256(FILE) }],
+    [bad, format1, [0], `${url}?another`],
+    [bad, format1.slice(0, -3), [0]],
+    [bad, format1.replace('resume 1', 'resume 3'), [0]],
+    [bad, undefined, [0]],
+    ['', format1, [0]],
+    [Buffer.concat([good, CHANGED]), format2(`0-${CUT}`), [CUT]],
+    [withHole, format2(`0-${CUT} ${2 * CUT}-${SIZE - 9}`), [CUT, SIZE - 9]],
+    [bad, format2(`0-${CUT + 1}`), [0]],
+    [bad, format2(`0-${CUT}`).replace(`0-${CUT}`, `0-${CUT - 1}`), [0]],
   ]) {
     const folder = tempDir(t)
-    fs.writeFileSync(path.join(folder, `${STEM}.part`), part)
-    if (resume) fs.writeFileSync(path.join(folder, `${STEM}.resume`), resume)
+    fs.writeFileSync(path.join(folder, PART), part)
+    if (resume) fs.writeFileSync(path.join(folder, RECORD), resume)
     server.requests.length = 0
     await download(folder, item)
     assertFolder(folder, { a: FILE })
-    assert.deepEqual(rangesOf(server), ranges)
+    assertResumedAt(server.requests, starts)
   }
 })
 
@@ -145,16 +206,19 @@ test('after a kill, no unfinished file has its name, and the next run leaves not
     sendFile(request, response, bytes, isStalling ? { stopAt: bytes.length / 2 } : {})
   })
   const folder = tempDir(t)
-  const args = [server.url('small'), server.url('a'), '-d', folder]
+  const args = [server.url('small'), server.url('a'), '-d', folder, '--no-split']
   const child = startCli(args)
-  await until(() => fs.statSync(path.join(folder, `${STEM}.part`), { throwIfNoEntry: false })?.size === SIZE / 2)
+  await until(() => recordedRanges(folder, 'a') === `0-${SIZE / 2}`)
   child.kill('SIGKILL')
   await child.done
   assert.ok(filesIn(folder).every((name) => name.startsWith('.')))
   isStalling = false
   assert.equal((await startCli(args).done).code, 0)
   assertFolder(folder, files)
-  assert.ok(rangesOf(server).includes(`bytes=${SIZE / 2}-`))
+  assertResumedAt(
+    server.requests.filter(({ url }) => url === '/a'),
+    [0, SIZE / 2],
+  )
 })
 
 test('several processes can fill one folder at the same time', async (t) => {

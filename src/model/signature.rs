@@ -57,3 +57,22 @@ pub fn without_signature(url: &Url) -> Option<Url> {
     url.set_query((!kept.is_empty()).then(|| kept.join("&")).as_deref());
     Some(url)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::model::Location;
+
+    #[test]
+    fn an_identity_keeps_only_what_chooses_the_file() {
+        for (url, identity) in [
+            ("https://h/a?versionId=1&X-Amz-Date=2&x-amz-signature=3&b=%2f+", "https://h/a?versionId=1&b=%2f+"),
+            ("https://h/a?sv=1&se=2&snapshot=3&sig=4", "https://h/a?snapshot=3"),
+            ("https://h/a?Policy=1&Signature=2&Key-Pair-Id=3", "https://h/a"),
+            ("https://h/a?Expires=1&Signature=2&se=3&sig=4", "https://h/a?Expires=1&Signature=2&se=3&sig=4"),
+            ("ftp://me:secret@h/a#1", "ftp://me@h/a#1"),
+            ("https://h/a?", "https://h/a?"),
+        ] {
+            assert_eq!(Location::parse(url).unwrap().identity(), identity);
+        }
+    }
+}

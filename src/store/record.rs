@@ -86,3 +86,6 @@ fn parse_ranges(text: &str) -> Option<Ranges> {
     }
     Some(ranges)
 }
+
+#[cfg(test)]
+mod tests;
