@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind::AlreadyExists};
+use std::io;
+use std::io::ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -117,8 +118,10 @@ impl Folders {
         paths.sort();
         paths.dedup();
         for path in paths {
-            if_found(Dir::open_ambient_dir(path, cap_std::ambient_authority()))?
-                .map_or(Ok(()), |dir| system::flush_folder(&system::for_flushing(dir)?))?;
+            match Dir::open_ambient_dir(path, cap_std::ambient_authority()).and_then(system::for_flushing) {
+                Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => {}
+                dir => system::flush_folder(&dir?)?,
+            }
         }
         if let Some(unflushed) = &mut *self.unflushed.lock() {
             unflushed.drain(..count);

@@ -66,16 +66,30 @@ impl Target {
         // In the past, so that even an edit within this tick of the clock changes it.
         let just_now = || Duration::from_secs(since_epoch(SystemTime::now()).as_secs().saturating_sub(1));
         let chosen = given.map(since_epoch).or_else(|| proof.map(|_| just_now()));
-        let modified = chosen.or_else(|| file.metadata().and_then(|it| it.modified()).ok().map(since_epoch));
+        let modified = chosen.or_else(|| time_of(file));
         let is_labelled = modified.is_some_and(|modified| Label { modified, ..label }.write(file).is_ok());
-        // Without a proof the stamp still says that the server's time is not to be gone by.
-        let needs_stamp = !is_labelled && (proof.is_some() || self.item.modified.is_none());
-        let stamped = |time: Duration| Duration::new(time.as_secs(), label::stamp(self.source, proof));
-        if let Some(time) =
-            chosen.and_then(|time| UNIX_EPOCH.checked_add(if needs_stamp { stamped(time) } else { time }))
-        {
-            let _ = file.set_modified(time);
+        let Some(time) = chosen else { return is_labelled };
+        if is_labelled || (proof.is_none() && self.item.modified.is_some()) {
+            set_time(file, time);
+            return is_labelled;
         }
-        is_labelled
+        // Without a proof the stamp still says that the server's time is not to be gone by.
+        let stamped = Duration::new(time.as_secs(), label::stamp(self.source, proof));
+        set_time(file, stamped);
+        if proof.is_some() && time_of(file) != Some(stamped) {
+            // The file system has coarse times, and what is left of the stamp would look like an edit.
+            set_time(file, Duration::from_secs(time.as_secs()));
+        }
+        false
+    }
+}
+
+fn time_of(file: &File) -> Option<Duration> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok().map(since_epoch)
+}
+
+fn set_time(file: &File, time: Duration) {
+    if let Some(time) = UNIX_EPOCH.checked_add(time) {
+        let _ = file.set_modified(time);
     }
 }
