@@ -2,11 +2,19 @@
 
 // One job, done by each contender. As a script it does one run, and prints its figures.
 
-const { timed } = require('./measure.js')
+/**
+ * @typedef {{ download(item: number): unknown, close(): Promise<void> }} Connection
+ * @typedef {(contents: unknown, item: number) => unknown} Save
+ * @typedef {(connect: () => Promise<Connection>, save: Save, list: number[], max: number) => Promise<unknown>} Pool
+ */
 
-/** Each loads only its own modules, so that a process's memory is that contender's. */
+/**
+ * Each loads only its own modules, so that a process's memory is that contender's.
+ * @type {Record<string, (against: string) => Promise<Pool>>}
+ */
 const POOLS = {
-  'pooled-download': async () => require('..'),
+  'pooled-download': async () => require(`${__dirname}/..`),
+  'other build': async (against) => require(against),
   async 'p-map'() {
     const { default: pMap } = await import('p-map')
     return async (connect, save, list, concurrency) => {
@@ -18,7 +26,9 @@ const POOLS = {
     const [{ default: pMap }, { createPool }] = [await import('p-map'), require('generic-pool')]
     return async (connect, save, list, max) => {
       const pool = createPool({ create: connect, destroy: (connection) => connection.close() }, { max })
-      await pMap(list, async (item) => save(await pool.use((c) => c.download(item)), item), { concurrency: max })
+      /** @param {number} item */
+      const download = (item) => pool.use((connection) => /** @type {Promise<unknown>} */ (connection.download(item)))
+      await pMap(list, async (item) => save(await download(item), item), { concurrency: max })
       await pool.drain().then(() => pool.clear())
     }
   },
@@ -28,33 +38,46 @@ const POOLS = {
   },
 }
 
-/** `step` is what a download and a save each do. */
+/**
+ * Gives the milliseconds that it took.
+ * @param {Pool} pool
+ * @param {number[]} list
+ * @param {number} max
+ * @param {(value: unknown) => Promise<unknown>} step what a download and a save each do
+ */
 async function runPool(pool, list, max, step = async (value) => value) {
   let saves = 0
   const connect = async () => ({ download: step, close: async () => {} })
+  /** @type {Save} */
   const save = (contents) => {
     saves++
     return step(contents)
   }
-  const figures = await timed(() => pool(connect, save, list, max))
+  const began = performance.now()
+  await pool(connect, save, list, max)
+  const ms = performance.now() - began
   if (saves !== list.length) throw new Error(`${saves} saves for ${list.length} items`)
-  return figures
+  return ms
 }
 
-async function runAlone(name, length, max) {
-  const [pool, list] = [await POOLS[name](), Array.from({ length }, (_, index) => index)]
+/** @type {(name: string, length: number, max: number, against: string) => Promise<void>} */
+async function runAlone(name, length, max, against) {
+  const [pool, list] = [await POOLS[name](against), Array.from({ length }, (_, index) => index)]
   let [last, late] = [performance.now(), 0]
   const tick = () => {
     late = Math.max(late, performance.now() - last - 1)
     last = performance.now()
   }
   const timer = setInterval(tick, 1)
-  const { ms } = await runPool(pool, list, max)
+  const ms = await runPool(pool, list, max)
   tick()
   clearInterval(timer)
   console.log(JSON.stringify({ ms, late, mib: process.resourceUsage().maxRSS / 1024 }))
 }
 
-if (require.main === module) runAlone(process.argv[2], Number(process.argv[3]), Number(process.argv[4]))
+if (require.main === module) {
+  const [name, length, max, against] = process.argv.slice(2)
+  runAlone(name, Number(length), Number(max), against)
+}
 
 module.exports = { POOLS, runPool }

@@ -2,67 +2,100 @@
 
 // The cost of the pool itself, with the user's own callbacks.
 
-const { execFileSync } = require('node:child_process')
-const { range, sleep } = require('../__test__/support/util.js')
+const { setTimeout: sleep } = require('node:timers/promises')
 const { POOLS, runPool } = require('./callback-pools.js')
-const { printTable, takeTurns } = require('./measure.js')
+const { median, rotated } = require('./measure.js')
+const { run } = require('./rig/system.js')
+const { range } = require('./support.js')
 
-const NAMES = Object.keys(POOLS)
-const contenders = (names, run) => Object.fromEntries(names.map((name) => [name, () => run(name)]))
+/**
+ * @typedef {import('./types.js').Table} Table
+ * @typedef {(names: string[], options: import('./types.js').Options) => Promise<Table>} Measure
+ */
 
-module.exports = async ({ rounds }) => {
-  const pools = Object.fromEntries(await Promise.all(NAMES.map(async (name) => [name, await POOLS[name]()])))
-
-  const [list, maxes, columns] = [range(100_000), [1, 8, 64, 512], []]
-  for (const max of maxes)
-    columns.push(
-      await takeTurns(
-        contenders(NAMES, (name) => runPool(pools[name], list, max)),
-        rounds,
-      ),
-    )
-  printTable(
-    'Microseconds per file, 100,000 files, callbacks that resolve at once',
-    ['', ...maxes.map((max) => `max ${max}`)],
-    NAMES.map((name) => [name, ...columns.map((column) => (column[name].ms / 100).toFixed(2))]),
-  )
-
-  // Through a shell, because a process inherits the peak memory of the one that it is forked from.
-  const alone = (length) => (name) =>
-    JSON.parse(
-      execFileSync('sh', [
-        '-c',
-        '"$@"; exit',
-        '-',
-        process.execPath,
-        require.resolve('./callback-pools.js'),
-        name,
-        length,
-        64,
-      ]),
-    )
-  const pair = NAMES.slice(0, 2)
-  const small = await takeTurns(contenders(pair, alone(100_000)), rounds)
-  const large = await takeTurns(contenders(pair, alone(1_000_000)), rounds)
-  printTable(
-    'One run in a new process, max 64',
-    ['', '100,000 files', '1,000,000 files', 'ratio', 'peak memory', 'worst delay of a 1 ms timer'],
-    pair.map((name) => [
-      name,
-      `${small[name].ms.toFixed(0)} ms`,
-      `${large[name].ms.toFixed(0)} ms`,
-      (large[name].ms / small[name].ms).toFixed(1),
-      `${large[name].mib.toFixed(0)} MiB`,
-      `${Math.max(...large[name].samples.map(({ late }) => late)).toFixed(0)} ms`,
-    ]),
-  )
-
-  const slow = (name) => runPool(pools[name], range(100), 1, (value) => sleep(5, value))
-  const { 'pooled-download': ours, 'a plain loop': loop } = await takeTurns(
-    contenders([NAMES[0], NAMES[3]], slow),
-    rounds,
-  )
-  console.log(
-    `With 5 ms downloads and 5 ms saves on one connection: ${(loop.ms / ours.ms).toFixed(2)} times a plain loop\n`,
-  )
+/**
+ * Gives each contender's samples, in the order of `names`, after one round to warm up.
+ * @template T
+ * @param {string[]} names
+ * @param {number} rounds
+ * @param {(name: string) => T | Promise<T>} runOne
+ */
+async function takeTurns(names, rounds, runOne) {
+  const samples = names.map(() => /** @type {T[]} */ ([]))
+  for (let round = 0; round <= rounds; round++) {
+    for (const [index, name] of rotated([...names.entries()], round)) {
+      const sample = await runOne(name)
+      if (round > 0) samples[index].push(sample)
+    }
+  }
+  return samples
 }
+
+/** @type {(usual: number, scale: number) => number} */
+const scaled = (usual, scale) => Math.ceil(usual * scale)
+
+/** @param {number} count */
+const files = (count) => `${count.toLocaleString('en')} files`
+
+/** @type {Measure} */
+async function costPerFile(names, { rounds, scale, against = '' }) {
+  const [list, maxes] = [range(scaled(100_000, scale)), [1, 8, 64, 512]]
+  const rows = names.map((name) => [name])
+  for (const max of maxes) {
+    const samples = await takeTurns(names, rounds, async (name) => runPool(await POOLS[name](against), list, max))
+    for (const [index, times] of samples.entries()) rows[index].push(((1000 * median(times)) / list.length).toFixed(2))
+  }
+  return {
+    title: `Microseconds per file, for ${files(list.length)} and callbacks that resolve at once`,
+    head: ['', ...maxes.map((max) => `max ${max}`)],
+    rows,
+  }
+}
+
+/** @type {Measure} */
+async function growth(names, { rounds, scale, against = '' }) {
+  // Through a shell, because a process inherits the peak memory of the one that it is forked from.
+  const script = ['sh', '-c', '"$@"; exit', '-', process.execPath, require.resolve('./callback-pools.js')]
+  /** @type {(length: number) => Promise<{ ms: number, late: number, mib: number }[][]>} */
+  const alone = (length) => takeTurns(names, rounds, (name) => JSON.parse(run(...script, name, length, 64, against)))
+  const lengths = [scaled(100_000, scale), scaled(1_000_000, scale)]
+  const [short, long] = [await alone(lengths[0]), await alone(lengths[1])]
+  return {
+    title: 'One run in a new process, at max 64',
+    head: ['', ...lengths.map(files), 'ratio', 'peak memory', 'worst delay of a 1 ms timer'],
+    rows: names.map((name, index) => {
+      const times = [short, long].map((samples) => median(samples[index].map(({ ms }) => ms)))
+      return [
+        name,
+        ...times.map((ms) => `${ms.toFixed(0)} ms`),
+        (times[1] / times[0]).toFixed(1),
+        `${median(long[index].map(({ mib }) => mib)).toFixed(0)} MiB`,
+        `${Math.max(...long[index].map(({ late }) => late)).toFixed(0)} ms`,
+      ]
+    }),
+  }
+}
+
+/** @type {Measure} */
+async function overlap(names, { rounds, against = '' }) {
+  const samples = await takeTurns(names, rounds, async (name) =>
+    runPool(await POOLS[name](against), range(50), 1, (value) => sleep(5, value)),
+  )
+  return {
+    title: '50 files on one connection, with downloads and saves of 5 ms each',
+    head: ['', 'time'],
+    rows: names.map((name, index) => [name, `${median(samples[index]).toFixed(0)} ms`]),
+  }
+}
+
+/** @param {import('./types.js').Options} options */
+async function measureCallbacks(options) {
+  const builds = ['pooled-download', ...(options.against ? ['other build'] : [])]
+  return [
+    await costPerFile([...builds, 'p-map', 'generic-pool with p-map', 'a plain loop'], options),
+    await growth([...builds, 'p-map'], options),
+    await overlap([...builds, 'a plain loop'], options),
+  ]
+}
+
+module.exports = { measureCallbacks }

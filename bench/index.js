@@ -1,25 +1,89 @@
 'use strict'
 
-// npm run bench -- [callbacks] [downloads] [scale] [limit] [--rounds N] [--only TEXT]
+// Prints the results as Markdown, and its progress on standard error. See `npm run bench -- --help`.
 
+const fs = require('node:fs')
 const os = require('node:os')
-const { parseArgs } = require('node:util')
+const path = require('node:path')
+const { measureCallbacks } = require('./callbacks.js')
+const { versionsOf } = require('./contenders/peers.js')
+const { HELP, readArguments } = require('./options.js')
+const { race } = require('./race.js')
+const { drawChart } = require('./report/chart.js')
+const { formatRow, formatSetting, formatTable, formatTargets } = require('./report/markdown.js')
+const { finished } = require('./report/ratios.js')
+const { startRig } = require('./rig/index.js')
+const { selectWorkloads } = require('./workloads/index.js')
 
-const PARTS = ['callbacks', 'downloads', 'scale', 'limit']
+/** @typedef {import('./types.js').Results} Results */
 
-async function main() {
-  const { values, positionals } = parseArgs({
-    options: { rounds: { type: 'string', default: '7' }, only: { type: 'string', default: '' } },
-    allowPositionals: true,
-  })
-  const unknown = positionals.find((part) => !PARTS.includes(part))
-  if (unknown) throw new Error(`Unknown part ${unknown}; the parts are ${PARTS.join(', ')}`)
-  console.log(
-    `${os.availableParallelism()} × ${os.cpus()[0].model}, ${os.type()} ${os.release()}, Node ${process.version}\n`,
-  )
-  for (const part of positionals.length > 0 ? positionals : PARTS) {
-    await require(`./${part}.js`)({ rounds: Number(values.rounds), only: values.only })
+/** @param {string} name */
+const announce = (name) => console.error(`[${process.uptime().toFixed(0)} s] ${name}`)
+
+/**
+ * Prints and saves each result as it comes, so that an interrupted run is not lost.
+ * @type {(parts: string[], options: import('./types.js').Options, file: string) => Promise<Results>}
+ */
+async function measure(parts, options, file) {
+  const workloads = selectWorkloads(parts, options)
+  const withCallbacks = parts.includes('callbacks') && !options.tools && 'callbacks'.includes(options.only ?? '')
+  if (workloads.length === 0 && !withCallbacks) throw new Error('No workload matches')
+  const tools = new Set(workloads.flatMap(({ contenders }) => contenders.map(({ tool }) => tool)))
+  const rig = workloads.length > 0 ? await startRig(options.rtt) : undefined
+  /** @type {Results} */
+  const results = {
+    options,
+    machine: `${os.availableParallelism()} × ${os.cpus()[0].model}, ${os.type()} ${os.release()}`,
+    versions: [`Node ${process.versions.node}`, ...versionsOf(rig ? [...tools, 'nginx', 'vsftpd'] : [])],
+    rig: rig?.facts,
+    rows: [],
+    callbacks: [],
   }
+  fs.mkdirSync(path.dirname(file), { recursive: true })
+  const save = () => fs.writeFileSync(file, `${JSON.stringify(results, null, 2)}\n`)
+  console.log(formatSetting(results))
+
+  if (rig) {
+    for (const workload of workloads) {
+      announce(workload.id)
+      const row = await race(rig, workload, options)
+      console.log(formatRow(row, results))
+      results.rows.push(row)
+      save()
+    }
+    await rig.stop()
+  }
+  if (withCallbacks) {
+    announce('callbacks')
+    results.callbacks = await measureCallbacks(options)
+    console.log(results.callbacks.map(formatTable).join('\n'))
+    save()
+  }
+  announce(`saved in ${file}`)
+  return results
 }
 
-main()
+/** @param {string} file */
+function replay(file) {
+  /** @type {Results} */
+  const results = JSON.parse(fs.readFileSync(file, 'utf8'))
+  const rows = results.rows.map((row) => formatRow(row, results))
+  console.log([formatSetting(results), ...rows, ...results.callbacks.map(formatTable)].join('\n'))
+  return results
+}
+
+async function main() {
+  const { help, from, parts, options, json, chart } = readArguments()
+  if (help) return console.log(HELP)
+  const results = from ? replay(from) : await measure(parts, options, json)
+  console.log(formatTargets(results))
+  const ours = results.rows.flatMap(({ outcomes }) => outcomes.filter(({ kind }) => kind === 'ours'))
+  if (!ours.every(finished)) throw new Error('pooled-download did not finish every workload, so no chart is drawn')
+  if (chart) fs.writeFileSync(chart, drawChart(results))
+}
+
+main().catch((error) => {
+  console.error(error.message)
+  // Exiting stops the servers and removes the namespaces.
+  process.exit(1)
+})

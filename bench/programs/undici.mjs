@@ -1,20 +1,20 @@
-import { createWriteStream, mkdirSync, readFileSync } from 'node:fs'
+import { createWriteStream, readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { pipeline } from 'node:stream/promises'
 import pMap from 'p-map'
-import { Pool } from 'undici'
+import { Agent } from 'undici'
 
-const [list, folder, connections, caFile] = process.argv.slice(2)
-const urls = readFileSync(list, 'utf8').trim().split('\n')
-const { origin } = new URL(urls[0])
-const pool = new Pool(origin, { connections: Number(connections), connect: { ca: readFileSync(caFile) } })
-mkdirSync(folder, { recursive: true })
+const [list, folder, caFile, settings] = process.argv.slice(2)
+const { concurrency, ...options } = JSON.parse(settings)
+const agent = new Agent({ ...options, connect: { ca: readFileSync(caFile) } })
 
-async function download(url) {
-  const { statusCode, body } = await pool.request({ method: 'GET', path: url.slice(origin.length) })
-  if (statusCode !== 200) throw new Error(`${statusCode} for ${url}`)
-  await pipeline(body, createWriteStream(join(folder, basename(url)), { highWaterMark: 2 ** 20 }))
+/** @param {string} url */
+function download(url) {
+  const { origin, pathname } = new URL(url)
+  return agent.stream({ method: 'GET', origin, path: pathname, blocking: false }, ({ statusCode }) => {
+    if (statusCode !== 200) throw new Error(`${statusCode} for ${url}`)
+    return createWriteStream(join(folder, basename(pathname)), { highWaterMark: 2 ** 20 })
+  })
 }
 
-await pMap(urls, download, { concurrency: Number(connections) })
-await pool.close()
+await pMap(readFileSync(list, 'utf8').trim().split('\n'), download, { concurrency })
+await agent.close()
