@@ -28,7 +28,9 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
 
   /** @param {import('./types.js').Reading} reading */
   function faultOf({ status, output }) {
-    if ((status !== 0) !== hasBroken) return `exit status ${status}: ${firstLine(output)}`
+    // We have to own up to the broken files. curl's status does not always.
+    const statusCounts = !hasBroken || contender.kind === 'ours'
+    if (statusCounts && status !== (hasBroken ? 1 : 0)) return `exit status ${status}: ${firstLine(output)}`
     const diff = spawnSync('diff', ['-rq', folder, out], { encoding: 'utf8' })
     if (diff.status !== 0) return `wrong output: ${firstLine(diff.stdout || diff.stderr || String(diff.error))}`
   }

@@ -76,7 +76,8 @@ function sftpAndFtpWorkloads(options) {
       contenders: [
         ...OURS,
         lftp('lftp, 8 sessions', `set ftp:sync-mode off; set ftp:use-mdtm no; set ftp:use-size no; ${LFTP_MIRROR}`),
-        rclone('rclone, 8 sessions', '--inplace --transfers=8 --no-check-dest'),
+        // It opens a few more sessions than that, and hangs if it is held to 8.
+        rclone('rclone, 8 transfers', '--inplace --transfers=8 --no-check-dest'),
         // It cannot fetch a folder, so it is given the list.
         curl('curl, 8 sessions', '--parallel-max 8 --parallel-immediate --ftp-method nocwd'),
         rclone(),
