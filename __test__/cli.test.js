@@ -5,6 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { describe, test } = require('node:test')
 const { version } = require('../package.json')
+const { jsonLines, missing, setUp } = require('./support/cli.js')
 const { deadUrl, sendFile, serve } = require('./support/server.js')
 const {
   CLI,
@@ -15,20 +16,9 @@ const {
   range,
   sha256,
   start,
-  startCli,
   tempDir,
   until,
 } = require('./support/util.js')
-
-async function setUp(t, handler, serverOptions) {
-  const [server, cwd] = [await serve(t, handler, serverOptions), tempDir(t)]
-  const begin = (args, options) => startCli(['-d', 'out', ...args], { cwd, ...options })
-  const write = (name, contents) => fs.writeFileSync(path.join(cwd, name), contents)
-  const read = (name) => fs.readFileSync(path.join(cwd, name), 'utf8')
-  return { server, url: server.url, out: path.join(cwd, 'out'), begin, run: (...args) => begin(args).done, write, read }
-}
-
-const missing = (request, response) => response.writeHead(request.url.includes('missing') ? 404 : 200).end(request.url)
 
 describe('the command line', { concurrency: 3 }, () => {
   test('downloads URLs and lists, and prints a summary', async (t) => {
@@ -36,7 +26,7 @@ describe('the command line', { concurrency: 3 }, () => {
     write('list', `# files\n${url('b')}\n  out=sub/name\n  checksum=sha-256=${sha256('/b')}\n`)
     const { code, stdout, stderr } = await begin([url('a'), '-i', 'list', '-i', '-'], { input: url('c') }).done
     assert.deepEqual([code, stdout], [0, ''])
-    assert.match(stderr, /^3 files done, 6 B in [\d.]+ s \(.*\/s\)\.\n$/m)
+    assert.match(stderr, /^3 files downloaded, 6 B in [\d.]+ s \(.*\/s\)\.\n$/m)
     assertFolder(out, { a: '/a', 'sub/name': '/b', c: '/c' })
   })
 
@@ -66,8 +56,8 @@ describe('the command line', { concurrency: 3 }, () => {
     const { code, stderr } = await run('-i', 'list')
     assert.equal(code, 1)
     assert.match(stderr, /list, line 1: The server answered 404 Not Found/)
-    assert.match(stderr, /list, line 3: Expected an http or https URL, got "non\\u001b\[2Jsense"/)
-    assert.match(stderr, /1 file done, 2 failed/)
+    assert.match(stderr, /list, line 3: Expected an http, .* URL, got "non\\u001b\[2Jsense"/)
+    assert.match(stderr, /1 file downloaded, 2 failed/)
     assert.doesNotMatch(stderr, /SECRET/)
     assertFolder(out, { a: '/a' })
   })
@@ -133,13 +123,13 @@ describe('the command line', { concurrency: 3 }, () => {
       await run('-i', 'list', '--failed', 'list', '--fail-fast', '-j1'),
     ]) {
       assert.equal(code, 1)
-      assert.match(stderr, /Stopped at the first failure/)
+      assert.match(stderr, /Stopped at the first failure\.\n$/)
     }
     assertFolder(out, {})
     assert.equal(read('list'), list)
   })
 
-  test('retries by default, and a dead server fails each of its files', async (t) => {
+  test('retries by default, and a dead server is told of once', async (t) => {
     const { url, run } = await setUp(t, (_, response, { requests }) =>
       response.writeHead(requests.length < 3 ? 500 : 200).end(),
     )
@@ -147,14 +137,17 @@ describe('the command line', { concurrency: 3 }, () => {
     assert.equal((await run(url('a'))).code, 0)
     const { code, stderr } = await run(...range(2).map(await deadUrl(t)))
     assert.equal(code, 1)
-    assert.match(stderr, /Cannot connect to 127.0.0.1:\d+: .*refused.*\n.*refused.*\n0 files done, 2 failed[^;]*$/)
+    assert.match(
+      stderr,
+      /Cannot connect to 127.0.0.1:\d+: .*refused.*\n.*1 more file on 127.0.0.1:\d+ failed the same way.*\n0 files downloaded, 2 failed[^;]*$/,
+    )
   })
 
   test('a file that differs names the flags, and they work', async (t) => {
     const { url, out, run, write } = await setUp(t)
     fs.mkdirSync(out)
     write('out/a', 'mine')
-    assert.match((await run(url('a'))).stderr, /differs. Use --overwrite or --skip-existing/)
+    assert.match((await run(url('a'))).stderr, /differs.*\. Use --overwrite or --skip-existing/)
     assert.equal((await run(url('a'), '--skip-existing')).code, 0)
     assertFolder(out, { a: 'mine' })
     assert.equal((await run(url('a'), '--overwrite')).code, 0)
@@ -188,6 +181,8 @@ describe('the command line', { concurrency: 3 }, () => {
     assert.deepEqual(summary, {
       ok: false,
       saved: 1,
+      downloaded: 1,
+      unchanged: 0,
       failed: 1,
       bytes: 3,
       failures: [{ url: url('silent'), path: 'silent', code: 'ERR_TIMEOUT', message }],
@@ -202,17 +197,77 @@ describe('the command line', { concurrency: 3 }, () => {
     const { server, url, out, begin, run } = await setUp(t, (request, response, { requests }) =>
       sendFile(request, response, file, requests.length === 1 ? { stopAt: 2 ** 21 } : {}),
     )
-    const child = begin([url('a')])
+    const child = begin([url('a'), '--no-split'])
     child.stderr.once('data', () => child.kill('SIGINT'))
     const { code, stderr } = await child.done
     assert.equal(code, 130)
     assert.match(
       stderr,
-      /^0\/1 files {2}2.0 MiB {2}.*\/s {2}0:0\d left {2}1 connection\n0 files done.*Interrupted; run the same command/,
+      /^0\/1 files {2}2.0 MiB {2}.*\/s {2}0:0\d left {2}1 connection\n0 files downloaded.*Interrupted; run the same command/,
     )
     assert.equal((await run(url('a'))).code, 0)
     assertFolder(out, { a: file })
-    assert.equal(server.requests[1].headers.range, `bytes=${2 ** 21}-`)
+    assert.ok(Number(/^bytes=(\d+)-/.exec(server.requests[1].headers.range)[1]) > 2 ** 20)
+  })
+
+  test('counts downloaded and unchanged apart, in the summary, --json and --ndjson', async (t) => {
+    const { url, run, write } = await setUp(t, missing)
+    await run(url('a'), '--no-fsync')
+    assert.match((await run(url('a'), url('b'))).stderr, /^1 file downloaded, 1 unchanged, /m)
+    write('list', [url('a'), url('c?token=SECRET'), url('missing')].join('\n'))
+    const { stdout } = await run('-i', 'list', '--ndjson', '--json')
+    const lines = jsonLines(stdout)
+    const { saved, downloaded, unchanged, failed } = lines.pop()
+    assert.deepEqual([saved, downloaded, unchanged, failed], [2, 1, 1, 1])
+    const message = `The server answered 404 Not Found (${url('missing')})`
+    assert.deepEqual(
+      lines.sort((a, b) => a.line - b.line),
+      [
+        { status: 'unchanged', url: url('a'), path: 'a', line: 1, bytes: 2 },
+        { status: 'downloaded', url: url('c?…'), path: 'c', line: 2, bytes: 15 },
+        {
+          status: 'failed',
+          url: url('missing'),
+          path: 'missing',
+          line: 3,
+          code: 'ERR_HTTP_STATUS',
+          message,
+          serverStatus: 404,
+        },
+      ],
+    )
+  })
+
+  test('--ndjson prints a file as it lands', async (t) => {
+    const { url, begin } = await setUp(t)
+    const child = begin(['-i', '-', '--ndjson'])
+    child.stdin.write(`url,path\n${url('a')},first\n`)
+    child.stdout.once('data', () => child.stdin.end(`${url('b')},second\n`))
+    assert.deepEqual(
+      jsonLines((await child.done).stdout).map(({ path }) => path),
+      ['first', 'second'],
+    )
+  })
+
+  test('progress says what it waits for', async (t) => {
+    const { url, begin } = await setUp(t, (_, response) => response.writeHead(429, { 'retry-after': '50' }).end())
+    const child = begin([url('a')])
+    child.stderr.once('data', () => child.kill())
+    assert.match((await child.done).stderr, /waiting 0:\d\d for .*127.0.0.1.* \(it asked for a pause\)/)
+  })
+
+  test('--give-up-after bounds the wait for a busy server', async (t) => {
+    const { url, run } = await setUp(t, (_, response) => response.writeHead(429).end())
+    const { code, stderr } = await run(url('a'), '--give-up-after', '300ms')
+    assert.equal(code, 1)
+    assert.match(stderr, /429.*--give-up-after/)
+  })
+
+  test('-v shows requests without their secrets', async (t) => {
+    const { url, run } = await setUp(t)
+    const { stderr } = await run('-v', url('a?token=SECRET'), '-u', 'me:SECRET', '-H', 'X-Key: SECRET')
+    assert.match(stderr, /^\* .*127.0.0.1:\d+\/a/m)
+    assert.doesNotMatch(stderr, /SECRET/)
   })
 
   test('--help, --version and wrong usage', async (t) => {
@@ -221,16 +276,16 @@ describe('the command line', { concurrency: 3 }, () => {
     assert.equal((await run('--version')).stdout, `${version}\n`)
     assert.match((await run()).stderr, /Nothing to download/)
     for (const [args, message] of [
-      [['--bogus'], /Unknown option '--bogus'/],
+      [['--bogus'], /Unknown flag --bogus\n/],
       [['-j', '0'], /--jobs.*got "0"/],
       [['--retries', 'x'], /--retries.*got "x"/],
       [['--timeout', '0'], /--timeout/],
       [['-H', 'token'], /--header/],
       [['-i', 'absent'], /no such file.*absent/],
       [['-i', '.'], /directory/],
-      [['--cacert', fixture('key.pem')], /--cacert to be .*PEM certificates/],
-      [['-H', 'Range: bytes=1-'], /--header cannot set Range/],
-      [['-d', __filename], /--dir to name a directory/],
+      [['--cacert', fixture('key.pem')], /--cacert .*PEM certificate/],
+      [['-H', 'Range: bytes=1-'], /--header .*Range/i],
+      [['-d', __filename], /--dir to be a directory/],
       [['--failed', '.'], /--failed: it must name a file/],
       [['--failed', ''], /--failed: it must name a file/],
       [['--failed', path.join(__filename, 'list')], /Cannot write the list of --failed/],

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 'use strict'
 
-require('../lib/cli/main.js')
+require('../cli/main.js')
   .main(process.argv.slice(2))
   .then((exitCode) => {
     process.exitCode = exitCode

@@ -7,6 +7,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { pathToFileURL } = require('node:url')
+const { dependencies } = require('../../package.json')
 const { serve } = require('../support/server.js')
 const { ROOT, assertFolder, start, tempDir } = require('../support/util.js')
 
@@ -24,7 +25,7 @@ async function assertInstalls(t, ...sources) {
   write('package.json', '{}')
   await run(project, 'npm', 'install', ...sources)
   const installed = fs.readdirSync(path.join(project, 'node_modules')).filter((name) => name[0] !== '.')
-  assert.equal(installed.length, sources.length, `${installed}`)
+  assert.equal(installed.length, sources.length + Object.keys(dependencies).length, `${installed}`)
   write(
     'use.cjs',
     `const connect = () => ({ download: async (url) => (await fetch(url)).text(), close() {} })

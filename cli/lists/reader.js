@@ -1,10 +1,8 @@
 'use strict'
 
 const { closeSync, fstatSync, openSync, readSync, createReadStream } = require('fs')
-const { TextDecoder } = require('../addon.js')
-const { ListParser } = require('./list-format.js')
-
-/** @typedef {import('./list-format.js').Entry} Entry */
+const { printable } = require('../../lib/text.js')
+const { parseList } = require('./parse.js')
 
 const CHUNK = 16 * 1024
 /** When a pipe has been silent this many milliseconds, its last URL has no more options. */
@@ -19,21 +17,20 @@ class ListReader {
 
   /** @param {string} path */
   constructor(path) {
-    this.#name = path === '-' ? 'standard input' : path
+    this.#name = path === '-' ? 'standard input' : printable(path)
     this.#descriptor = path === '-' ? 0 : openSync(path, 'r')
     this.stats = fstatSync(this.#descriptor)
     if (this.stats.isDirectory()) throw new Error(`Expected a list, but ${path} is a directory`)
     this.canBeReadTwice = this.stats.isFile() && path !== '-'
   }
 
-  /** @returns {AsyncGenerator<Entry[]>} */
-  async *batches() {
-    const decoder = TextDecoder.create()
-    const parser = new ListParser(this.#name)
-    for await (const chunk of this.canBeReadTwice ? this.#fileChunks() : this.#pipeChunks()) {
-      yield chunk ? parser.push(decoder.decode(chunk, false)) : parser.release()
-    }
-    yield [...parser.push(decoder.decode(new Uint8Array(), true)), ...parser.end()]
+  batches() {
+    return parseList(this.#name, this.canBeReadTwice ? this.#fileChunks() : this.#pipeChunks())
+  }
+
+  /** Throws if the start of a file shows that it is no list. */
+  async check() {
+    if (this.canBeReadTwice) await this.batches().next()
   }
 
   /** A pending read would keep the process alive, and Windows cannot replace a file that is open. */

@@ -1,6 +1,6 @@
 'use strict'
 
-const { HELP, parseOptions } = require('./options.js')
+const { parseFlags } = require('./flags.js')
 const { printNews, printResult } = require('./output.js')
 const { explain } = require('./report.js')
 
@@ -14,13 +14,18 @@ const WRONG_USAGE = 2
 async function main(args) {
   let hasStarted = false
   try {
-    const options = parseOptions(args)
-    if (options.help || options.version) {
-      await printResult(options.help ? HELP : `${require('../../package.json').version}\n`)
+    const flags = parseFlags(args)
+    if (flags.help || flags['help-all']) {
+      await printResult(require('./help.js')[flags['help-all'] ? 'LONG_HELP' : 'HELP'])
       return 0
     }
-    const { Download } = require('./download.js')
-    const download = new Download(options)
+    if (flags.version) {
+      await printResult(`${require('../package.json').version}\n`)
+      return 0
+    }
+    const options = await require('./options.js').optionsFrom(flags)
+    const download = new (require('./download.js').Download)(flags, options)
+    await download.prepare()
     hasStarted = true
     return await download.run()
   } catch (error) {

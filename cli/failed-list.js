@@ -2,8 +2,8 @@
 
 const { accessSync, constants, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } = require('fs')
 const { dirname } = require('path')
-const { messageOf } = require('../text.js')
-const { formatEntry } = require('./list-format.js')
+const { messageOf } = require('../lib/text.js')
+const { formatEntry } = require('./lists/write.js')
 
 /** The URLs are whole, passwords included. */
 const PRIVATE = { mode: 0o600 }
@@ -15,7 +15,7 @@ class FailedList {
 
   /**
    * @param {string} path
-   * @param {import('./list-reader.js').ListReader[]} inputs
+   * @param {import('./lists/reader.js').ListReader[]} inputs
    */
   constructor(path, inputs) {
     this.#path = path
@@ -47,12 +47,12 @@ class FailedList {
  * @param {string} text
  */
 function replace(path, text) {
-  const draft = `${dirname(path)}/.pooled-download-${process.pid}.list`
+  const staged = `${dirname(path)}/.pooled-download-${process.pid}.list`
   try {
-    writeFileSync(draft, text, { ...PRIVATE, flag: 'wx' })
-    renameSync(draft, path)
+    writeFileSync(staged, text, { ...PRIVATE, flag: 'wx' })
+    renameSync(staged, path)
   } finally {
-    rmSync(draft, { force: true })
+    rmSync(staged, { force: true })
   }
 }
 

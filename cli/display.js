@@ -1,14 +1,16 @@
 'use strict'
 
 const { fstatSync } = require('fs')
+const { printable } = require('../lib/text.js')
 const { clock, plural, size } = require('./format.js')
 const { printNews } = require('./output.js')
 
-/** @typedef {import('../../index.js').Progress} Progress */
+/** @typedef {import('../index.js').Progress} Progress */
 
 const PLAIN_INTERVAL = 2
 /** The rate is taken over this many seconds. */
 const RATE_WINDOW = 5
+const WAITS = { busy: 'busy', down: 'not answering', 'retry-after': 'it asked for a pause' }
 const CLEAR_LINE = '\r\x1b[K'
 
 /** What goes to standard error: a bar on a terminal, and plain lines elsewhere. */
@@ -40,7 +42,7 @@ class Display {
    * @param {number} failures Bad lines too, which the run never sees.
    */
   update(progress, total, failures) {
-    const { saved, failed, connections, bytes = 0 } = progress
+    const { saved, failed, connections, bytes = 0, waiting } = progress
     const now = { at: this.seconds, done: saved + failed, bytes }
     this.#samples.push(now)
     while (this.#samples.length > 2 && now.at - this.#samples[1].at > RATE_WINDOW) this.#samples.shift()
@@ -51,9 +53,10 @@ class Display {
     const text = [
       `${saved}/${total ?? `${progress.total}+`} files`,
       failures > 0 && `${failures} failed`,
+      waiting && `waiting ${clock(waiting.ms / 1000)} for ${printable(waiting.server)} (${WAITS[waiting.reason]})`,
       size(bytes),
       `${size(rate)}/s`,
-      Number.isFinite(left) && `${clock(left)} left`,
+      !waiting && Number.isFinite(left) && `${clock(left)} left`,
       this.#isTerminal ? `${connections} conn` : plural(connections, 'connection'),
     ]
       .filter(Boolean)
@@ -72,6 +75,7 @@ class Display {
     printNews(`${this.#bar && CLEAR_LINE}${line}\n${this.#bar}`)
   }
 
+  /** The next update draws it again. */
   removeBar() {
     if (this.#bar) printNews(CLEAR_LINE)
     this.#bar = ''

@@ -1,0 +1,117 @@
+'use strict'
+
+// Turns the arguments into the values of flags, as text.
+
+const { parseArgs } = require('util')
+
+const SWITCH = /** @type {const} */ ({ type: 'boolean' })
+const VALUE = /** @type {const} */ ({ type: 'string' })
+const VALUES = /** @type {const} */ ({ type: 'string', multiple: true })
+
+const FLAGS = {
+  input: { ...VALUES, short: 'i' },
+  dir: { ...VALUE, short: 'd' },
+  output: { ...VALUES, short: 'o' },
+  'server-names': { ...SWITCH, short: 'J' },
+  overwrite: SWITCH,
+  'skip-existing': SWITCH,
+  'no-fsync': SWITCH,
+  checksum: VALUE,
+  checksums: VALUES,
+  recursive: { ...SWITCH, short: 'r' },
+  include: VALUES,
+  exclude: VALUES,
+  'dry-run': SWITCH,
+  jobs: { ...VALUE, short: 'j' },
+  'max-sockets': VALUE,
+  rate: VALUE,
+  'limit-rate': VALUE,
+  'no-split': SWITCH,
+  'http1.1': SWITCH,
+  even: SWITCH,
+  retries: VALUE,
+  timeout: VALUE,
+  'connect-timeout': VALUE,
+  'give-up-after': VALUE,
+  'fail-fast': SWITCH,
+  failed: VALUE,
+  user: { ...VALUE, short: 'u' },
+  password: VALUE,
+  netrc: SWITCH,
+  'netrc-file': VALUE,
+  header: { ...VALUES, short: 'H' },
+  cookie: VALUES,
+  cacert: VALUE,
+  cert: VALUE,
+  key: VALUE,
+  identity: VALUE,
+  'host-key': VALUES,
+  proxy: VALUE,
+  quiet: { ...SWITCH, short: 'q' },
+  verbose: { ...SWITCH, short: 'v' },
+  json: SWITCH,
+  ndjson: SWITCH,
+  help: { ...SWITCH, short: 'h' },
+  'help-all': SWITCH,
+  version: { ...SWITCH, short: 'V' },
+}
+
+/**
+ * @typedef {{ [Name in keyof typeof FLAGS]?: (typeof FLAGS)[Name] extends { multiple: true } ? string[]
+ *   : (typeof FLAGS)[Name] extends { type: 'string' } ? string : boolean } & { urls: string[] }} Flags
+ */
+
+/** @typedef {Record<string, { type: 'string' | 'boolean', short?: string, multiple?: boolean }>} FlagTable */
+
+/**
+ * One flag as it was given. A URL has the name `urls`.
+ * @typedef {{ name: string, rawName: string, value: string | undefined }} Token
+ */
+
+/**
+ * @param {string[]} args
+ * @param {FlagTable} options
+ * @returns {Token[]}
+ */
+function tokenize(args, options) {
+  return parseArgs({ args, options, strict: false, tokens: true }).tokens.flatMap((token) => {
+    if (token.kind === 'option-terminator') return []
+    if (token.kind === 'positional') return { name: 'urls', rawName: '', value: token.value }
+    const { name, rawName, value, inlineValue } = token
+    if (options[name]?.type === 'string' && (value === undefined || (!inlineValue && /^-./.test(value)))) {
+      throw new Error(`${rawName} needs a value. If that starts with a dash, write --${name}=VALUE`)
+    }
+    return { name, rawName, value }
+  })
+}
+
+/**
+ * Throws for wrong usage.
+ * @param {string[]} args
+ * @returns {Flags}
+ */
+function parseFlags(args) {
+  /** @type {FlagTable} */
+  const table = FLAGS
+  let tokens = tokenize(args, table)
+  if (tokens.some(({ name, rawName }) => rawName && !Object.hasOwn(table, name))) {
+    tokens = require('./spellings.js').translate(args, table, tokenize)
+  }
+  /** @type {any} */
+  const flags = { urls: [] }
+  for (const { name, rawName, value } of tokens) {
+    if (table[name]?.type === 'boolean') {
+      // aria2 writes --quiet=true.
+      if (![undefined, 'true', 'false'].includes(value)) throw new Error(`${rawName} takes no value`)
+      flags[name] = value !== 'false'
+    } else if (name === 'urls' || table[name].multiple) {
+      flags[name] ??= []
+      flags[name].push(value)
+    } else {
+      flags[name] = value
+    }
+  }
+  return flags
+}
+
+module.exports = { FLAGS, parseFlags }

@@ -1,0 +1,99 @@
+'use strict'
+
+/** It fits a terminal of 80 by 24. */
+const HELP = `Usage: pooled-download [URL...] [-i LIST] [-d DIR] [flags]
+Downloads HTTP, FTP and SFTP URLs into a directory. Run it again to resume.
+
+  pooled-download -i urls.txt -d out
+  pooled-download -i manifest.csv -d out --netrc --rate 5/s
+  pooled-download -r sftp://me@host/reports/ -d out --overwrite
+
+  -i, --input FILE      URLs one a line, CSV, TSV or JSON Lines; - is stdin
+  -d, --dir DIR         where to save (default: the current directory)
+  -o, --output PATH     the name to save a URL under
+  -r, --recursive       take FTP and SFTP URLs as folders, and fetch their files
+  -j, --jobs N          at most N files and N sockets at once
+  -u, --user USER:PASS  the login; --netrc reads each host's from ~/.netrc
+  -H, --header LINE     a header to send, as "Name: value" or @FILE
+      --overwrite       replace a file that is already there and differs
+      --checksums FILE  check files against the output of sha256sum or md5sum
+      --rate N/s        the most requests to each server
+      --limit-rate 2M   the most bytes a second in all
+      --failed FILE     write the failed files as a list that -i reads
+      --dry-run         print what would be fetched
+  -q, -v                print failures only, or every request too
+      --help-all        print every flag
+`
+
+const LONG_HELP = `Usage: pooled-download [URL...] [-i LIST] [-d DIR] [flags]
+
+What to download
+  -i, --input FILE        URLs one a line, CSV, TSV or JSON Lines; - is stdin
+  -r, --recursive         take FTP and SFTP URLs as folders
+      --include GLOB      with -r, fetch only the files that match
+      --exclude GLOB      with -r, leave out what matches
+      --dry-run           print what would be fetched, and write nothing
+
+Saving
+  -d, --dir DIR           where to save (default: the current directory)
+  -o, --output PATH       the name to save a URL under; one for each URL
+  -J, --server-names      use the names that HTTP servers give
+      --overwrite         replace a file that is already there and differs
+      --skip-existing     leave any file that is already there
+      --checksums FILE    check files against the output of sha256sum or md5sum
+      --checksum SUM      check a single URL, as in sha-256=HEX
+      --no-fsync          do not wait for files to reach the disk
+
+Speed
+  -j, --jobs N            at most N files and N sockets at once
+      --max-sockets N     the most sockets to one server (default: 8, or -j)
+      --rate N/s          the most requests to each server; also N/m and N/h
+      --limit-rate SIZE   the most bytes a second in all, as in 500K or 2M
+      --no-split          never fetch a large file in parts
+      --http1.1           do not use HTTP/2
+      --even              give each connection the same number of files
+
+Failures (a TIME is 10, 10s, 500ms, 2m or 1h)
+      --retries N         further attempts at a failed file (default: 3)
+      --timeout TIME      how long a server may stay silent (default: 30s)
+      --connect-timeout TIME  the same, for connecting alone
+      --give-up-after TIME    the wait for a busy or down server (default: 2m)
+      --fail-fast         stop at the first failed file
+      --failed FILE       write the failed files as a list that -i reads
+
+Logging in
+  -u, --user USER[:PASS]  the login for every listed URL
+      --password PASS     the password, if it is not in -u or typed in
+      --netrc             take each host's login from ~/.netrc
+      --netrc-file FILE   take it from another file
+  -H, --header LINE       a header to send, as "Name: value" or @FILE
+      --cookie FILE       send the cookies of a cookies.txt
+      --cacert FILE       trust these PEM certificates in place of the system's
+      --cert FILE         a client certificate, in PEM
+      --key FILE          its key, if that is in another file
+      --identity FILE     an SSH key; its passphrase is asked for, or read from
+                          POOLED_DOWNLOAD_PASSPHRASE
+      --host-key KEY      trust this SSH host key, as in SHA256:...
+      --proxy URL         use this proxy in place of the environment's
+
+Output
+  -q, --quiet             print failures only
+  -v, --verbose           print requests, limits learnt and waits
+      --json              print the summary as JSON on standard output
+      --ndjson            print a line of JSON as each file lands or fails
+  -h, --help              print the common flags
+      --help-all          print this
+  -V, --version           print the version
+
+Common flags of curl, wget and aria2 work too, such as -L, -s and --user-agent.
+
+In a plain list, # starts a comment, and a URL may be followed by lines such as
+  out=PATH
+  checksum=sha-256=HEX
+A table needs a header that names the url column, and may name path and sha256.
+
+Exit status: 0 if every file is there, 1 if not, 2 for wrong usage, 130 after
+Ctrl-C.
+`
+
+module.exports = { HELP, LONG_HELP }

@@ -1,0 +1,65 @@
+'use strict'
+
+const { addChecksum, readUrl } = require('./lists/entry.js')
+
+/** @typedef {import('./lists/entry.js').Entry} Entry */
+
+/** Everything that was asked for: the URLs among the arguments, and then the lists. */
+class Inputs {
+  #flags
+  #arguments
+  #isClosed = false
+  hasFolders = false
+
+  /**
+   * Throws for wrong usage.
+   * @param {import('./flags.js').Flags} flags
+   * @param {string[]} paths Those of -o.
+   */
+  constructor(flags, paths) {
+    this.#flags = flags
+    this.#arguments = flags.urls.map((url, index) => ({ ...readUrl(url.trim()), path: paths[index] }))
+    const problem = flags.checksum === undefined ? undefined : addChecksum(this.#arguments[0], flags.checksum)
+    if (problem) throw new Error(`--checksum: ${problem}`)
+    this.lists = (flags.input ?? []).map((path) => new (require('./lists/reader.js').ListReader)(path))
+  }
+
+  /** @returns {AsyncGenerator<Entry[]>} */
+  async *batches() {
+    yield this.#markFolders(this.#arguments)
+    for (const list of this.lists) {
+      for await (const batch of list.batches()) yield this.#markFolders(batch)
+    }
+  }
+
+  /** The run reads only so far ahead, so the total takes a pass of its own. A pipe has none. */
+  async count() {
+    if (!this.lists.every((list) => list.canBeReadTwice)) return undefined
+    let total = 0
+    for await (const batch of this.batches()) {
+      total += batch.filter((entry) => entry.problem === undefined).length
+      await new Promise(setImmediate)
+      if (this.#isClosed) return undefined
+    }
+    return total
+  }
+
+  close() {
+    this.#isClosed = true
+    for (const list of this.lists) list.close()
+  }
+
+  /** @param {Entry[]} batch */
+  #markFolders(batch) {
+    const { recursive, include, exclude } = this.#flags
+    for (const entry of batch) {
+      if (!(entry.recursive ?? recursive)) continue
+      this.hasFolders = entry.recursive = true
+      if (include) entry.include ??= include
+      if (exclude) entry.exclude ??= exclude
+    }
+    return batch
+  }
+}
+
+module.exports = { Inputs }

@@ -1,0 +1,111 @@
+'use strict'
+
+// Turns flags into the library's options. Everything here throws for wrong usage.
+
+const { statSync } = require('fs')
+const { basename, dirname, isAbsolute, resolve } = require('path')
+const { parseCount, parseRate, parseSpeed, parseTime, wrongValue } = require('./values.js')
+
+/** @typedef {import('./flags.js').Flags} Flags */
+
+/** Without -j, the pool opens as many connections as pay, up to these. */
+const MOST_FILES = 256
+const MOST_SOCKETS = 8
+
+/** @type {(keyof Flags)[]} */
+const ACCESS_FLAGS = [
+  'user',
+  'password',
+  'netrc',
+  'netrc-file',
+  'header',
+  'cookie',
+  'cacert',
+  'cert',
+  'key',
+  'identity',
+  'host-key',
+  'proxy',
+]
+
+/**
+ * @template {object} T
+ * @param {T} object
+ */
+function withoutUndefined(object) {
+  return /** @type {T} */ (Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)))
+}
+
+/** @param {Flags} flags */
+async function optionsFrom(flags) {
+  checkCombination(flags)
+  /**
+   * @template T
+   * @param {{ [Name in keyof Flags]-?: Flags[Name] extends string | undefined ? Name : never }[keyof Flags]} name
+   * @param {(flag: string, text: string) => T} parse
+   */
+  const read = (name, parse) => (flags[name] === undefined ? undefined : parse(`--${name}`, flags[name]))
+
+  const jobs = read('jobs', (flag, text) => parseCount(flag, text, 1))
+  const sockets = read('max-sockets', (flag, text) => parseCount(flag, text, 1)) ?? jobs ?? MOST_SOCKETS
+  const max = jobs ?? Math.max(MOST_FILES, sockets)
+  const run = withoutUndefined({
+    retries: read('retries', (flag, text) => (text === 'inf' ? Infinity : parseCount(flag, text, 0))) ?? 3,
+    stopOnError: flags['fail-fast'] === true,
+    distribution: /** @type {'even' | 'fastest'} */ (flags.even ? 'even' : 'fastest'),
+    maxSockets: Math.min(sockets, max),
+    giveUpAfter: read('give-up-after', parseTime),
+    split: flags['no-split'] ? false : undefined,
+    requestsPerSecond: read('rate', parseRate),
+    bytesPerSecond: read('limit-rate', parseSpeed),
+    dryRun: flags['dry-run'],
+  })
+  /** @type {import('../index.js').DirectoryOptions} */
+  const directory = withoutUndefined({
+    existing: flags.overwrite ? 'overwrite' : flags['skip-existing'] ? 'skip' : 'fail',
+    fsync: flags['no-fsync'] ? false : undefined,
+    names: flags['server-names'] ? 'server' : undefined,
+  })
+  const target = targetOf(flags)
+  const stallTimeout = read('timeout', parseTime)
+  const timeouts = { stallTimeout, connectTimeout: read('connect-timeout', parseTime) ?? stallTimeout }
+  const needsAccess = ACCESS_FLAGS.some((name) => flags[name] !== undefined) || process.env.POOLED_DOWNLOAD_PASSPHRASE
+  const access = needsAccess ? await require('./access.js').accessFrom(flags) : undefined
+  const sources = {
+    http: withoutUndefined({ ...timeouts, ...access?.http, http2: flags['http1.1'] ? false : undefined }),
+    ftp: withoutUndefined({ ...timeouts, ...access?.ftp }),
+    sftp: withoutUndefined({ ...timeouts, ...access?.sftp }),
+  }
+  return { ...target, max, run, directory, sources }
+}
+
+/** @param {Flags} flags */
+function checkCombination(flags) {
+  const { urls, input, output, checksum } = flags
+  if (urls.length === 0 && !input) throw new Error('Nothing to download: give URLs, or a list with -i')
+  if (flags.overwrite && flags['skip-existing']) throw new Error('Choose one of --overwrite and --skip-existing')
+  if ((flags.include || flags.exclude) && !flags.recursive) throw new Error('--include and --exclude need -r')
+  if (output && output.length !== urls.length) {
+    throw new Error('Give one -o for each URL among the arguments. To name a directory, use -d')
+  }
+  if (output?.includes('-')) throw new Error('Cannot write a file to standard output; give -o a name')
+  if (checksum !== undefined && (urls.length !== 1 || input || flags.recursive)) {
+    throw new Error('--checksum is for a single URL; for more, use --checksums FILE')
+  }
+}
+
+/**
+ * The directory, and the paths of -o inside it.
+ * @param {Flags} flags
+ */
+function targetOf({ dir = '.', output: paths = [] }) {
+  if (dir === '' || statSync(dir, { throwIfNoEntry: false })?.isDirectory() === false) {
+    throw wrongValue('--dir', 'a directory', dir)
+  }
+  if (!paths.some((path) => isAbsolute(path) || path.split(/[/\\]/).includes('..'))) return { dir, paths }
+  if (paths.length > 1) throw new Error('With several URLs, each -o must be inside the directory of -d')
+  const path = resolve(dir, paths[0])
+  return { dir: dirname(path), paths: [basename(path)] }
+}
+
+module.exports = { optionsFrom }

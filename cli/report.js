@@ -1,0 +1,106 @@
+'use strict'
+
+// How failures and the end of a run are told.
+
+const { messageOf, showUrl } = require('../lib/text.js')
+const { plural, size } = require('./format.js')
+
+/** @typedef {import('./lists/entry.js').Entry} Entry */
+/** @typedef {{ entry: Entry, code: string, status?: number, message: string }} Failure */
+
+/**
+ * @typedef {object} Summary
+ * @property {number} downloaded
+ * @property {number} unchanged
+ * @property {number} [planned] In a dry run.
+ * @property {number} [uncovered] With --checksums.
+ * @property {Failure[]} failures
+ * @property {number} bytes
+ * @property {number} seconds
+ * @property {string} [stoppedBy] Why some files were not tried.
+ * @property {boolean} [canGoOn] Whether the same command would get further.
+ */
+
+/** @type {Record<string, string>} */
+const FLAG_OF_OPTION = {
+  ca: '--cacert',
+  cert: '--cert',
+  key: '--key',
+  headers: '--header',
+  cookies: '--cookie',
+  netrc: '--netrc',
+  user: '--user',
+  password: '--user',
+  privateKey: '--identity',
+  passphrase: 'The passphrase',
+  hostKey: '--host-key',
+  connectTimeout: '--timeout',
+  stallTimeout: '--timeout',
+  giveUpAfter: '--give-up-after',
+  maxSockets: '--max-sockets',
+  requestsPerSecond: '--rate',
+  bytesPerSecond: '--limit-rate',
+  retries: '--retries',
+  max: '--jobs',
+}
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
+  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it to --host-key",
+  ERR_HTML_PAGE: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
+  ERR_LOGIN: 'Give a login with -u or --netrc, or an SSH key with --identity',
+  ERR_SERVER_BUSY: 'Try again later, or wait longer with --give-up-after',
+}
+
+/**
+ * An error in the command line's terms.
+ * @param {any} error
+ */
+function explain(error) {
+  if (typeof error?.reason !== 'string') return messageOf(error)
+  const reason = messageOf(error.reason)
+  if (error.option) return `${FLAG_OF_OPTION[error.option] ?? error.option} ${reason}`
+  const advice = error.status === 401 ? 'Give a login with -u, --netrc, --cookie or -H' : ADVICE[error.code]
+  return `${reason}${error.url ? ` (${showUrl(error.url)})` : ''}${advice ? `. ${advice}` : ''}`
+}
+
+/**
+ * @param {Entry} entry
+ * @param {string} message
+ */
+function lineAbout({ list, line }, message) {
+  return `pooled-download: ${list ? `${list}, line ${line}: ` : ''}${message}`
+}
+
+/** @param {Summary} summary */
+function summaryLine({ downloaded, unchanged, planned, uncovered, failures, bytes, seconds, stoppedBy, canGoOn }) {
+  const time = `${seconds.toFixed(1)} s`
+  const parts = [
+    planned === undefined ? `${plural(downloaded, 'file')} downloaded` : `${plural(planned, 'file')} to download`,
+    unchanged > 0 && `${unchanged} unchanged`,
+    failures.length > 0 && `${failures.length} failed`,
+    uncovered && `${uncovered} not covered by --checksums`,
+    planned === undefined && `${size(bytes)} in ${time} (${size(bytes / seconds)}/s)`,
+  ]
+  const stopped = stoppedBy ? ` ${stoppedBy}${canGoOn ? '; run the same command to go on' : ''}.` : ''
+  return `${parts.filter(Boolean).join(', ')}.${stopped}`
+}
+
+/** @param {Failure} failure */
+function failureJson({ entry: { url, path, line }, ...rest }) {
+  return { url: showUrl(url), path, line, ...rest }
+}
+
+/** @param {Summary} summary */
+function summaryJson({ failures, canGoOn: _, ...rest }) {
+  return JSON.stringify({
+    ok: failures.length === 0 && !rest.stoppedBy,
+    saved: rest.downloaded + rest.unchanged,
+    failed: failures.length,
+    ...rest,
+    failures: failures.map(failureJson),
+  })
+}
+
+module.exports = { explain, failureJson, lineAbout, summaryJson, summaryLine }

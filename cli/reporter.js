@@ -1,0 +1,111 @@
+'use strict'
+
+const { printable, showUrl } = require('../lib/text.js')
+const { Display } = require('./display.js')
+const { plural } = require('./format.js')
+const { printResult } = require('./output.js')
+const { explain, failureJson, lineAbout, summaryJson, summaryLine } = require('./report.js')
+
+/** @typedef {import('./lists/entry.js').Entry} Entry */
+/** @typedef {import('./report.js').Failure} Failure */
+
+/** These fail all of a server's files alike. */
+const SERVER_CODES = ['ERR_CONNECTION_FAILED', 'ERR_HOST_KEY', 'ERR_LOGIN', 'ERR_PROXY', 'ERR_SERVER_BUSY', 'ERR_TLS']
+
+/** Tells what becomes of each file, and of the run. */
+class Reporter {
+  #flags
+  /** @type {Map<string, { server: string, reason: string, untold: number }>} */
+  #serverFailures = new Map()
+  #unprinted = ''
+  /** @type {Promise<unknown>} */
+  #outputError = Promise.resolve()
+  display = new Display()
+  /** @type {Failure[]} */
+  failures = []
+  planned = 0
+  uncovered = 0
+
+  /** @param {import('./flags.js').Flags} flags */
+  constructor(flags) {
+    this.#flags = flags
+  }
+
+  /** @param {{ item: Entry, path: string, status: string, bytes?: number }} saved */
+  saved({ item: { url, line }, path, status, bytes }) {
+    if (status === 'planned') this.planned++
+    if (this.#flags.ndjson) this.#print(JSON.stringify({ status, url: showUrl(url), path, line, bytes }))
+    else if (status === 'planned' && !this.#flags.json) this.#print(`${printable(path)}\t${showUrl(url)}`)
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {any} error
+   */
+  failed(entry, error) {
+    const failure = { entry, code: error.code, status: error.status, message: explain(error) }
+    this.failures.push(failure)
+    if (!this.#isRepeat(entry, error)) this.display.print(lineAbout(entry, failure.message))
+    if (this.#flags.ndjson) {
+      const { status: serverStatus, ...rest } = failureJson(failure)
+      this.#print(JSON.stringify({ status: 'failed', ...rest, serverStatus }))
+    }
+  }
+
+  /** @param {Entry} entry */
+  notCovered(entry) {
+    this.uncovered++
+    this.display.print(lineAbout(entry, `Not covered by --checksums (${showUrl(entry.url)})`))
+  }
+
+  /**
+   * Rejects if standard output could not be written.
+   * @param {import('./report.js').Summary} summary
+   */
+  async conclude(summary) {
+    this.display.removeBar()
+    for (const { server, reason, untold } of this.#serverFailures.values()) {
+      if (untold === 0) continue
+      this.display.print(`pooled-download: ${plural(untold, 'more file')} on ${server} failed the same way: ${reason}`)
+    }
+    if (this.#flags.json) this.#print(summaryJson(summary))
+    this.#flush()
+    const error = await this.#outputError
+    if (!this.#flags.json && (!this.#flags.quiet || summary.stoppedBy)) this.display.print(summaryLine(summary))
+    if (error) throw error
+  }
+
+  /**
+   * Whether this failure of a whole server has been told already.
+   * @param {Entry} entry
+   * @param {import('../index.js').DownloadError} error
+   */
+  #isRepeat({ url }, { code, status, reason }) {
+    if (!(SERVER_CODES.includes(code) || status === 401) || !URL.canParse(url)) return false
+    const server = new URL(url).host
+    const key = `${server} ${reason}`
+    const known = this.#serverFailures.get(key)
+    if (known) known.untold++
+    else this.#serverFailures.set(key, { server, reason: printable(reason).split('. ')[0], untold: 0 })
+    return known !== undefined
+  }
+
+  /**
+   * Lines that come together take one write.
+   * @param {string} line
+   */
+  #print(line) {
+    if (this.#unprinted === '') setImmediate(() => this.#flush())
+    this.#unprinted += `${line}\n`
+  }
+
+  #flush() {
+    if (this.#unprinted === '') return
+    if (process.stdout.isTTY) this.display.removeBar()
+    const error = printResult(this.#unprinted).catch((error) => error)
+    this.#outputError = this.#outputError.then((earlier) => earlier ?? error)
+    this.#unprinted = ''
+  }
+}
+
+module.exports = { Reporter }
