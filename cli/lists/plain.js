@@ -15,7 +15,7 @@ const COMMENT = /\s#(?:\s|$)|(?:\t|\s\s)#/
 /** A separator after a file's extension, before a checksum or a quote, or at the end. */
 const ROW =
   /^[^?]*[^/]\/[^/?]*\.[a-z][a-z\d]{1,3}(?:[, |]|;(?!\w+=))|[,;| ][\da-f]{32,}(?:[,;|]|$)|[,;|]"|"[,;|]|[,;|]$/
-const HEADER = /(?:^|[,;|\t])\s*"?url"?\s*(?:[,;|\t]|$)/i
+const HEADER = /(?:^|[,;|\t]) *"?url"? *(?:[,;|\t]|$)/i
 
 class PlainParser {
   #list
