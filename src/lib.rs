@@ -2,5 +2,6 @@
 
 pub mod model;
 pub mod net;
+pub mod pool;
 pub mod source;
 pub mod store;

@@ -2,32 +2,34 @@
 
 use std::time::Duration;
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_DELAY: Duration = Duration::from_secs(10);
-/// A server's own `Retry-After` is honoured up to this.
-pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// Retries to reach a server that has worked before, unless `retries` is higher.
-const RECONNECT_RETRIES: u32 = 6;
+pub const FIRST_DELAY: Duration = Duration::from_millis(100);
+pub const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
-pub struct Backoff {
-    jitter: fastrand::Rng,
-    retries: u32,
-}
+pub struct Backoff(fastrand::Rng);
 
 impl Backoff {
-    pub fn new(seed: u64, retries: u32) -> Self {
-        Self { jitter: fastrand::Rng::with_seed(seed), retries }
+    pub fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
     }
 
-    /// The wait after this many failures in a row: it doubles, and jitter takes off up to half.
+    /// The wait after this many failures in a row.
     pub fn after(&mut self, failures: u32) -> Duration {
-        let factor = 2u32.saturating_pow(failures.saturating_sub(1));
-        let full = FIRST_DELAY.saturating_mul(factor).min(LONGEST_DELAY);
-        full.mul_f64(0.5 + self.jitter.f64() / 2.0)
+        self.between(FIRST_DELAY, LONGEST_DELAY, failures)
     }
 
-    /// How often a refused connection is tried again.
-    pub fn connect_retries(&self, has_worked: bool) -> u32 {
-        if has_worked { self.retries.max(RECONNECT_RETRIES) } else { self.retries }
+    /// It doubles from `first` to `longest`, and jitter takes off up to half.
+    pub fn between(&mut self, first: Duration, longest: Duration, failures: u32) -> Duration {
+        let full = first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(longest);
+        full.mul_f64(0.5 + self.0.f64() / 2.0)
+    }
+
+    /// The wait for a server that has been in trouble for `so_far`. It stays short next to that, so
+    /// that little is lost when the server is back.
+    pub fn for_server(&mut self, first: Duration, so_far: Duration, failures: u32) -> Duration {
+        self.between(first, (so_far / 4).clamp(Duration::from_secs(1), LONGEST_DELAY), failures)
+    }
+
+    pub fn one_in(&mut self, chances: u8) -> bool {
+        self.0.u8(..chances) == 0
     }
 }

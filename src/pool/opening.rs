@@ -1,73 +1,284 @@
-//! How many connections the server admits, and when to ask for the next.
+//! When connections open and close.
 
 use std::time::Duration;
 
-use super::backoff::{Backoff, LONGEST_RETRY_AFTER};
+use super::backoff::FIRST_DELAY;
+use super::connections::State;
+use super::job::Clock;
+use super::timers::Timer;
+use super::verdicts::LONGEST_RETRY_AFTER;
+use super::{Command, ConnectionId, Lesson, Outcome, Scheduler, ServerId, WaitReason};
+use crate::model::Fault;
 
-pub struct Opening {
-    /// `max`, until the server shows a lower limit.
-    limit: usize,
-    /// The most connections that have been open at once. Below this, a connect is a replacement.
-    admitted: usize,
-    /// While a connect is under way: how many connections were open when it began.
-    pending_above: Option<usize>,
-    refusals: u32,
-    not_before: Duration,
-}
+/// One shared socket is held back by its window and by slow start. Small files gain from this many.
+const SOCKETS_FOR_SMALL_FILES: usize = 4;
+const SOCKETS_FOR_LARGE_FILES: usize = 8;
+/// Retries to replace a connection to a server that has worked, unless `retries` is higher.
+const RECONNECT_RETRIES: u32 = 6;
 
-impl Opening {
-    pub fn new(max: usize) -> Self {
-        Self { limit: max, admitted: 0, pending_above: None, refusals: 0, not_before: Duration::ZERO }
+impl Scheduler {
+    /// How many attempts the server could have under way.
+    pub(super) fn demand(&self, id: ServerId) -> usize {
+        let server = &self.servers[id];
+        let waiting = usize::try_from(server.queue.waiting()).unwrap_or(usize::MAX);
+        let free_slots = self.config.max.saturating_sub(self.slots_taken + server.silent);
+        (server.active + waiting.saturating_add(self.wanted_parts(id)).min(free_slots)).min(server.concurrency.limit())
     }
 
-    pub fn limit(&self) -> usize {
-        self.limit
+    fn wanted_connections(&self, id: ServerId) -> usize {
+        let server = &self.servers[id];
+        let demand = self.demand(id);
+        if server.width > 1 {
+            let for_large: usize = server.large_files.iter().map(|file| 1 + file.running_parts + file.wanted_parts).sum();
+            let for_small = demand.div_ceil(2).min(SOCKETS_FOR_SMALL_FILES).max(demand.div_ceil(server.width));
+            return for_small.max(for_large.min(SOCKETS_FOR_LARGE_FILES).min(demand));
+        }
+        let keeps_shares = self.config.even && server.queue.waiting() > 0;
+        demand.max(if keeps_shares { server.in_service + server.unopened() } else { 0 })
     }
 
-    pub fn is_pending(&self) -> bool {
-        self.pending_above.is_some()
-    }
-
-    pub fn not_before(&self) -> Duration {
-        self.not_before
-    }
-
-    pub fn begin(&mut self, open: usize) {
-        self.pending_above = Some(open);
-    }
-
-    pub fn cancel(&mut self) {
-        self.pending_above = None;
-    }
-
-    pub fn succeeded(&mut self) {
-        if let Some(open) = self.pending_above.take() {
-            self.admitted = self.admitted.max(open + 1);
-            self.refusals = 0;
+    pub(super) fn open_for(&mut self, id: ServerId) {
+        loop {
+            let server = &mut self.servers[id];
+            let (present, not_before) = (server.in_service + server.sockets.opening, server.sockets.not_before);
+            if !server.sockets.may_open(self.now) || present >= self.wanted_connections(id) || self.is_halted() {
+                return;
+            }
+            let server = &self.servers[id];
+            let is_first = present == 0;
+            if is_first && !self.has_slot_for(id) || server.health.is_cautious() && !is_first {
+                return;
+            }
+            let not_before = not_before.max(server.health.pause.map_or(Duration::ZERO, |(until, _)| until));
+            if self.now < not_before {
+                return self.timers.set(not_before, Timer::Server(id));
+            }
+            if self.open + self.opening >= self.config.most_connections {
+                return self.make_room_for(id, is_first);
+            }
+            let connection = self.connections.reserve(id);
+            self.connections[connection].holds_slot = is_first;
+            self.slots_taken += usize::from(is_first);
+            self.servers[id].sockets.begin();
+            self.opening += 1;
+            self.commands.push(Command::Connect(connection, id));
         }
     }
 
-    /// Servers free a slot some time after its connection closes.
-    pub fn wait_for_freed_slot(&mut self, now: Duration, backoff: &mut Backoff) {
-        if self.not_before <= now {
-            self.not_before = now + backoff.after(1);
+    /// Closes another server's idle connection: one that has work only for a server that has none open.
+    fn make_room_for(&mut self, id: ServerId, is_first: bool) {
+        self.servers[id].is_disturbed = true;
+        if is_first && self.cramped.back() != Some(&id) {
+            self.cramped.push_back(id);
+        }
+        let idle = self.connections.ids().filter(|other| {
+            let connection = &self.connections[*other];
+            connection.state == State::InService && connection.server != id && connection.is_idle()
+        });
+        let has_work = |other: &ConnectionId| self.servers[self.connections[*other].server].queue.waiting() > 0;
+        if let Some(other) = idle.filter(|other| is_first || !has_work(other)).min_by_key(has_work) {
+            self.retire(other);
         }
     }
 
-    /// Returns whether the run can go on.
-    pub fn refused(&mut self, open: usize, retry_after: Duration, now: Duration, backoff: &mut Backoff) -> bool {
-        let has_worked = self.admitted > 0;
-        if has_worked && self.pending_above.take() >= Some(self.admitted) {
-            self.limit = self.admitted;
-            return true;
+    /// Whether a server that has no connection waits for one to close, and none is closing.
+    pub(super) fn is_cramped(&self) -> bool {
+        !self.cramped.is_empty() && self.open == self.in_service
+    }
+
+    fn end_opening(&mut self, id: ConnectionId) -> ServerId {
+        self.stop_clock((id, None));
+        let connection = &mut self.connections[id];
+        self.slots_taken -= usize::from(std::mem::take(&mut connection.holds_slot));
+        self.opening -= 1;
+        let server = connection.server;
+        self.servers[server].sockets.opening -= 1;
+        self.wake(server);
+        server
+    }
+
+    fn count_as_open(&mut self, id: ConnectionId) {
+        self.open += 1;
+        self.servers[self.connections[id].server].sockets.open += 1;
+    }
+
+    /// At the end of the run.
+    pub(super) fn stop_opening(&mut self, id: ConnectionId) {
+        self.end_opening(id);
+        self.connections[id].state = State::Abandoned;
+        if self.config.built_in {
+            self.count_as_open(id);
+            self.close(id, true);
         }
-        self.pending_above = None;
-        self.refusals = self.refusals.saturating_add(1);
-        if self.refusals <= backoff.connect_retries(has_worked) {
-            self.not_before = now + backoff.after(self.refusals).max(retry_after.min(LONGEST_RETRY_AFTER));
-            return true;
+    }
+
+    pub(super) fn connected(&mut self, id: ConnectionId, width: usize) {
+        match self.connections.state(id) {
+            State::Opening => {
+                let server_id = self.end_opening(id);
+                self.count_as_open(id);
+                self.in_service += 1;
+                let (connection, server) = (&mut self.connections[id], &mut self.servers[server_id]);
+                server.sockets.succeeded();
+                server.in_service += 1;
+                if !self.config.built_in {
+                    server.health.reconnected();
+                }
+                (connection.state, connection.width, server.width) = (State::InService, width.max(1), width.max(1));
+                if width > 1 {
+                    server.shared.push(id);
+                } else {
+                    connection.place = Some(server.shares.join(id, server.is_disturbed));
+                }
+                if server.in_service > server.concurrency.limit() && server.concurrency.is_confirmed {
+                    self.retire(id);
+                } else if let Some(place) = connection.place {
+                    server.shares.make_ready(place);
+                }
+            }
+            State::Abandoned => {
+                self.count_as_open(id);
+                self.close(id, true);
+            }
+            _ => {}
         }
-        (self.limit, self.admitted, self.refusals) = (open, open, 0);
-        open > 0
+    }
+
+    pub(super) fn resized(&mut self, id: ConnectionId, width: usize) {
+        if self.connections.state(id) == State::InService && self.connections[id].place.is_none() {
+            let connection = &mut self.connections[id];
+            connection.width = width.max(1);
+            self.servers[connection.server].width = connection.width;
+        }
+    }
+
+    /// Without a fault, it timed out and may still arrive.
+    pub(super) fn connect_failed(&mut self, id: ConnectionId, fault: Option<Fault>) {
+        let before = self.connections.state(id);
+        if !matches!(before, State::Opening | State::Abandoned) {
+            return;
+        }
+        let server = (before == State::Opening).then(|| self.end_opening(id));
+        match fault {
+            Some(_) => self.connections.vacate(id),
+            None => self.connections[id].state = State::Abandoned,
+        }
+        self.wake_cramped();
+        if let Some(server) = server.filter(|_| !self.is_halted()) {
+            self.connection_refused(server, fault.unwrap_or(Fault::Unknown));
+        }
+    }
+
+    fn connection_refused(&mut self, id: ServerId, fault: Fault) {
+        let (now, config) = (self.now, &self.config);
+        let server = &mut self.servers[id];
+        let sockets = &mut server.sockets;
+        let is_final = matches!(fault, Fault::Untrusted | Fault::Permanent);
+        if sockets.open > 0 && (sockets.is_at_new_height() || is_final) {
+            if sockets.refused_at_height(fault, now) {
+                let limit = sockets.limit();
+                self.tell(id, Lesson::Sockets(limit));
+            }
+            return;
+        }
+        server.is_disturbed |= sockets.has_admitted();
+        sockets.refusals = sockets.refusals.saturating_add(1);
+        let retry_after = if let Fault::Busy { retry_after } = fault { retry_after } else { Duration::ZERO };
+        let is_busy = config.built_in && matches!(fault, Fault::Busy { .. });
+        let has_worked = if config.built_in { server.health.has_worked } else { sockets.has_admitted() };
+        let is_awaited = sockets.open == 0 && (is_busy || (has_worked && config.is_persistent()));
+        let retries = if has_worked { config.retries.max(RECONNECT_RETRIES) } else { config.retries };
+        if is_awaited {
+            server.health.found_down(now);
+            if !retry_after.is_zero() {
+                server.health.told_to_wait(now + retry_after.min(LONGEST_RETRY_AFTER));
+            }
+        }
+        let so_far = server.health.troubled_for(now);
+        let has_patience = if is_awaited { so_far < config.give_up_after } else { sockets.refusals <= retries };
+        if !has_patience || is_final || retry_after > LONGEST_RETRY_AFTER {
+            if sockets.open > 0 {
+                sockets.settle(!config.built_in, now);
+            } else if sockets.opening == 0 {
+                self.lose_server(id, fault);
+            }
+        } else if is_awaited {
+            let pause = self.backoff.for_server(FIRST_DELAY, so_far, sockets.refusals);
+            self.pause(id, pause, if is_busy { WaitReason::Busy } else { WaitReason::Down });
+        } else {
+            sockets.not_before = now + self.backoff.after(sockets.refusals).max(retry_after);
+        }
+    }
+
+    fn lose_server(&mut self, id: ServerId, fault: Fault) {
+        if self.config.built_in {
+            self.give_up_server(id, fault);
+        } else if !self.is_exhausted() {
+            self.halt(Outcome::ConnectionFailed);
+        }
+    }
+
+    fn leave_service(&mut self, id: ConnectionId) {
+        let connection = &mut self.connections[id];
+        if connection.state != State::InService {
+            return;
+        }
+        let server = &mut self.servers[connection.server];
+        connection.state = State::Retiring;
+        server.in_service -= 1;
+        self.in_service -= 1;
+        match connection.place.take() {
+            Some(place) => server.shares.leave(place).into_iter().for_each(|moved| self.connections[moved].place = Some(place)),
+            None => server.shared.retain(|other| *other != id),
+        }
+    }
+
+    /// Takes a connection out of service in mid-run.
+    pub(super) fn retire(&mut self, id: ConnectionId) {
+        if self.connections.state(id) == State::InService {
+            self.servers[self.connections[id].server].is_disturbed = true;
+            self.leave_service(id);
+            self.release(id);
+        }
+    }
+
+    pub(super) fn close(&mut self, id: ConnectionId, retired: bool) {
+        if retired {
+            self.leave_service(id);
+        } else if self.connections[id].state == State::InService {
+            // Nothing is dealt any more, so the shares need no mending.
+            self.in_service -= 1;
+        }
+        while let Some(item) = self.connections[id].attempts.last().map(|attempt| attempt.job.item) {
+            self.end_attempt(id, item);
+        }
+        let connection = &mut self.connections[id];
+        (connection.state, connection.clock) = (State::Closing { retired }, Clock::default());
+        self.commands.push(Command::Close(id));
+    }
+
+    pub(super) fn closed(&mut self, id: ConnectionId, failure: Option<Outcome>) {
+        let State::Closing { retired } = self.connections.state(id) else { return };
+        self.stop_clock((id, None));
+        let server = self.connections[id].server;
+        self.connections.vacate(id);
+        self.open -= 1;
+        let sockets = &mut self.servers[server].sockets;
+        sockets.open -= 1;
+        if !retired {
+            self.first_failure = self.first_failure.or(failure);
+        } else if sockets.not_before <= self.now {
+            // Servers free a slot some time after its connection closes. An error of that `close`
+            // is ignored: a dead connection often fails to close, and its error has been dealt with.
+            sockets.not_before = self.now + self.backoff.after(1);
+        }
+        self.wake_cramped();
+        self.wake(server);
+    }
+
+    fn wake_cramped(&mut self) {
+        while let Some(id) = self.cramped.pop_front() {
+            self.wake(id);
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::timers::{Timer, Timers};
-use super::{Command, Reporting};
+use super::timers::Timer;
+use super::{Command, Counts, Reporting, Scheduler, Wait, WaitReason};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -11,36 +11,48 @@ const INTERVAL: Duration = Duration::from_millis(100);
 pub struct Progress {
     pub saved: u64,
     pub failed: u64,
-    last_report: Option<Command>,
+    /// The items found in folders, and the folders that have been listed and so count no more.
+    pub found: u64,
+    pub listed_folders: u64,
+    last_report: Option<Counts>,
     not_before: Duration,
 }
 
-impl Progress {
-    pub fn counts(&self, total: u64, connections: usize) -> Command {
-        Command::Progress { total, saved: self.saved, failed: self.failed, connections }
+impl Scheduler {
+    pub fn counts(&self) -> Counts {
+        let Progress { saved, failed, found, listed_folders, .. } = self.progress;
+        let total = (self.look_ahead.length.unwrap_or(self.look_ahead.read) + found).saturating_sub(listed_folders);
+        Counts { total, saved, failed, connections: self.in_service.max(self.active), waiting: self.longest_wait() }
     }
 
-    /// Whether `counts` are to be reported now. If it is too soon, a timer brings them up again.
-    pub fn is_due(
-        &mut self,
-        counts: Command,
-        reporting: Reporting,
-        downloading: bool,
-        now: Duration,
-        timers: &mut Timers,
-    ) -> bool {
-        let ticking = downloading && reporting == Reporting::WhileDownloading;
-        if !ticking && self.last_report == Some(counts) {
-            return false;
+    fn longest_wait(&self) -> Option<Wait> {
+        let waits = self.troubled.iter().filter(|_| !self.is_halted()).filter_map(|&id| {
+            let server = &self.servers[id];
+            let is_held = server.active == 0 && server.queue.due() == 0 && server.queue.held > 0;
+            let held = is_held.then_some((server.health.quiet_until, WaitReason::RetryAfter));
+            let (until, reason) = server.health.pause.or(held).filter(|(until, _)| *until > self.now)?;
+            let left = Duration::from_secs((until - self.now).as_secs_f64().ceil() as u64);
+            Some(Wait { server: id, reason, left })
+        });
+        waits.max_by_key(|wait| wait.left)
+    }
+
+    pub(super) fn report(&mut self) {
+        if self.config.reporting == Reporting::Never || self.is_settled() {
+            return;
         }
-        let due = now >= self.not_before;
-        if due {
-            self.last_report = Some(counts);
-            self.not_before = now + INTERVAL;
+        if self.now < self.progress.not_before {
+            return self.timers.set(self.progress.not_before, Timer::Step);
         }
-        if ticking || !due {
-            timers.set(self.not_before, Timer::Poll);
+        let counts = self.counts();
+        let moves_bytes = self.active > 0 && self.config.reporting == Reporting::WhileDownloading;
+        if moves_bytes || self.progress.last_report != Some(counts) {
+            self.progress.last_report = Some(counts);
+            self.progress.not_before = self.now + INTERVAL;
+            self.commands.push(Command::Progress);
         }
-        due
+        if moves_bytes || counts.waiting.is_some() {
+            self.timers.set(self.now + INTERVAL, Timer::Step);
+        }
     }
 }

@@ -1,15 +1,17 @@
-//! The course of a run: open, deal, close, settle. What follows a failure is in `recovery`.
+//! The course of a run: take in events, deal, close, settle.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
-use super::backlog::{Backlog, Job};
 use super::backoff::Backoff;
 use super::connections::{Connections, State};
-use super::opening::Opening;
+use super::job::Job;
+use super::look_ahead::LookAhead;
 use super::progress::Progress;
+use super::queue::Queue;
+use super::server::Server;
 use super::timers::{Timer, Timers};
-use super::{Command, Config, Event, Item, Outcome, Reporting, Slot};
+use super::{Command, Config, Event, ItemId, Lesson, Outcome, Reporting, ServerId};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Phase {
@@ -23,42 +25,73 @@ enum Phase {
 pub struct Scheduler {
     pub(super) config: Config,
     pub(super) now: Duration,
-    pub(super) backlog: Backlog,
+    pub(super) servers: Vec<Server>,
+    /// The servers that may be able to start something, the longest unserved first.
+    pub(super) runnable: VecDeque<ServerId>,
+    /// Those that have refused something, and those that have a large file under way.
+    pub(super) troubled: BTreeSet<ServerId>,
+    pub(super) splitting: BTreeSet<ServerId>,
     pub(super) connections: Connections,
-    pub(super) opening: Opening,
+    pub(super) look_ahead: LookAhead,
     pub(super) backoff: Backoff,
     pub(super) timers: Timers,
     pub(super) progress: Progress,
     /// The jobs that wait for an answer to `AskRetry`.
-    pub(super) asking: HashMap<Item, Job>,
-    /// The pool has lost a connection or been refused, so shares no longer count on unopened ones.
-    pub(super) disturbed: bool,
+    pub(super) asking: HashMap<ItemId, (ServerId, Job)>,
     pub(super) commands: Vec<Command>,
+    /// The items that are known and have yet to be queued, and those of them that wait for the list's end.
+    pub(super) unqueued: u64,
+    postponed: u64,
+    /// The sums over all servers.
+    waiting: u64,
+    untried: u64,
+    pub(super) active: usize,
+    pub(super) saving: usize,
+    pub(super) open: usize,
+    pub(super) opening: usize,
+    pub(super) in_service: usize,
+    /// What counts against `max`: attempts and first connections, unless they have gone quiet.
+    pub(super) slots_taken: usize,
+    /// The servers that have no connection, and wait for another server's to close.
+    pub(super) cramped: VecDeque<ServerId>,
     phase: Phase,
-    first_failure: Option<Outcome>,
+    pub(super) first_failure: Option<Outcome>,
 }
 
 impl Scheduler {
     pub fn new(config: Config) -> Self {
         Self {
             now: Duration::ZERO,
-            backlog: Backlog::new(&config),
+            servers: Vec::new(),
+            runnable: VecDeque::new(),
+            troubled: BTreeSet::new(),
+            splitting: BTreeSet::new(),
             connections: Connections::default(),
-            opening: Opening::new(config.max),
-            backoff: Backoff::new(config.seed, config.retries),
+            look_ahead: LookAhead::new(config.length),
+            backoff: Backoff::new(config.seed),
             timers: Timers::default(),
             progress: Progress::default(),
             asking: HashMap::new(),
-            disturbed: false,
             commands: Vec::new(),
+            unqueued: 0,
+            postponed: 0,
+            waiting: 0,
+            untried: 0,
+            active: 0,
+            saving: 0,
+            open: 0,
+            opening: 0,
+            in_service: 0,
+            slots_taken: 0,
+            cramped: VecDeque::new(),
             phase: Phase::Running,
             first_failure: None,
             config,
         }
     }
 
-    /// Takes in what has happened by `now`, the time since the run began, and says what to do.
-    pub fn step(&mut self, now: Duration, events: impl IntoIterator<Item = Event>) -> impl Iterator<Item = Command> {
+    /// Takes in what has happened by `now`, the time since the run began, and adds what to do to `commands`.
+    pub fn step(&mut self, now: Duration, events: impl IntoIterator<Item = Event>, commands: &mut Vec<Command>) {
         self.now = now;
         for event in events {
             self.handle(event);
@@ -68,12 +101,12 @@ impl Scheduler {
         }
         if self.phase == Phase::Running {
             self.deal();
-            self.open_another();
-            self.commands.extend(self.backlog.read_further().map(Command::Read));
+            self.split();
+            self.read_ahead();
         }
         self.wind_down();
         self.report();
-        self.commands.drain(..)
+        commands.append(&mut self.commands);
     }
 
     /// When `step` is to be called even if nothing happens.
@@ -92,160 +125,111 @@ impl Scheduler {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Listed(server) => self.backlog.listed(server),
-            Event::ListEnded => self.backlog.end_list(),
+            Event::Downloaded(id, item) => self.downloaded(id, item),
+            Event::Saved(id, item) => self.save_settled(id, item, None),
+            Event::SaveFailed(id, item, fault) => self.save_settled(id, item, Some(fault)),
+            Event::Streaming(id, item) => self.streaming(id, item),
+            Event::SaveAbandoned(id) => drop(self.end_save(id)),
+            Event::DownloadFailed(id, item, fault, gain) => self.download_failed(id, item, fault, gain),
+            Event::Moved(id, item, server) => self.moved(id, item, server),
+            Event::Listed(count) => {
+                self.look_ahead.read += count;
+                self.unqueued += count;
+            }
+            Event::Found(count) => {
+                self.progress.found += count;
+                self.unqueued += count;
+            }
+            Event::Postponed(count) => self.postponed += count,
+            Event::Recalled(count) => self.postponed -= count,
+            Event::Queued(server, items, work) => self.queued(server, items, work),
+            Event::Resolved => {
+                self.unqueued -= 1;
+                self.progress.saved += 1;
+            }
+            Event::Rejected(item) => {
+                self.unqueued -= 1;
+                self.fail_for_good(item, None);
+            }
+            Event::ListEnded => self.look_ahead.length = Some(self.look_ahead.read),
             Event::ListFailed if !self.config.stop_on_error => {
                 self.first_failure.get_or_insert(Outcome::Interrupted);
-                self.backlog.end_list();
+                self.look_ahead.length = Some(self.look_ahead.read);
             }
             Event::ListFailed | Event::Faulted => self.halt(Outcome::Interrupted),
             Event::Aborted => self.abort(),
-            Event::Connected(slot) => self.connected(slot),
-            Event::ConnectFailed { slot, retry_after } => self.connect_failed(slot, State::Vacant, retry_after),
-            Event::ConnectAbandoned(slot) => self.connect_failed(slot, State::Abandoned, Duration::ZERO),
-            Event::Downloaded(slot) => self.downloaded(slot),
-            Event::DownloadFailed(slot, fault) => self.download_failed(slot, fault),
-            Event::Saved(slot) => self.save_settled(slot, None),
-            Event::SaveFailed(slot, item) => self.save_settled(slot, Some(item)),
-            Event::Closed(slot) => self.closed(slot, None),
-            Event::CloseFailed(slot) => self.closed(slot, Some(Outcome::CloseFailed(slot))),
-            Event::Skipped(slot) => self.skipped(slot),
-            Event::RetryAnswered { item, retry } => self.retry_answered(item, retry),
+            Event::Connected(id, width) => self.connected(id, width),
+            Event::ConnectFailed(id, fault) => self.connect_failed(id, Some(fault)),
+            Event::ConnectAbandoned(id) => self.connect_failed(id, None),
+            Event::Resized(id, width) => self.resized(id, width),
+            Event::Lost(id) => self.retire(id),
+            Event::Closed(id) => self.closed(id, None),
+            Event::CloseFailed(id) => self.closed(id, Some(Outcome::CloseFailed(id))),
+            Event::Running(operation) => self.begin_slice(operation),
+            Event::Silent(operation, is_silent) => self.heard(operation, is_silent),
+            Event::Splittable { connection, item, left, parts } => self.splittable(connection, item, left, parts),
+            Event::Skipped((id, Some(item))) => drop(self.end_attempt(id, item).map(|_| self.release(id))),
+            Event::Skipped((id, None)) => self.connect_failed(id, Some(crate::model::Fault::Unknown)),
+            Event::RetryAnswered(item, retry) => self.retry_answered(item, retry),
         }
     }
 
     fn fire(&mut self, timer: Timer) {
         match timer {
-            Timer::Timeout(slot) => self.commands.push(Command::Expire(slot)),
-            Timer::Requeue(job) => self.backlog.requeue(job),
-            Timer::Server(id) => self.backlog.update(id, &mut self.timers, |server| server.wake(self.now)),
-            Timer::Poll => {}
-        }
-    }
-
-    fn deal(&mut self) {
-        let unopened = self.unopened();
-        while let Some(slot) = self.connections.least_used()
-            && (!self.config.even || self.connections.is_under_share(slot, self.backlog.waiting(), unopened))
-            && let Some(job) = self.backlog.take()
-        {
-            if let Some(cause) = self.backlog.server(job.server).given_up_by {
-                self.give_up(job.item, cause);
-                continue;
+            Timer::Timeout(operation) => self.end_slice(operation),
+            Timer::Requeue(id, job) => self.change_queue(id, |queue| {
+                queue.held -= 1;
+                queue.again.push_back(job);
+            }),
+            Timer::Server(id) => {
+                self.servers[id].wake(self.now);
+                self.wake(id);
             }
-            self.backlog.update(job.server, &mut self.timers, |server| server.started(job.item, self.now));
-            self.connections.start(job);
-            self.issue(slot, Command::Download(slot, job.item));
+            Timer::Step => {}
         }
     }
 
-    /// The connections that are yet to open and already have a share kept for them.
-    fn unopened(&self) -> usize {
-        if self.disturbed || !self.config.even {
-            return 0;
+    /// Makes sure that the server is known.
+    pub(super) fn meet(&mut self, id: ServerId) {
+        while self.servers.len() <= id {
+            self.servers.push(Server::new(&self.config));
         }
-        let items = usize::try_from(self.backlog.total()).unwrap_or(usize::MAX);
-        self.opening.limit().min(items).saturating_sub(self.connections.in_service())
     }
 
-    fn open_another(&mut self) {
-        let (open, waiting) = (self.connections.open(), self.backlog.waiting());
-        let idle = self.connections.in_service() - self.connections.downloading();
-        let has_use = waiting > idle as u64 || (waiting > 0 && self.unopened() > 0);
-        if !has_use || self.opening.is_pending() || open >= self.opening.limit().min(self.backlog.capacity()) {
+    /// Has `deal` look at the server.
+    pub(super) fn wake(&mut self, id: ServerId) {
+        if !std::mem::replace(&mut self.servers[id].is_runnable, true) {
+            self.runnable.push_back(id);
+        }
+    }
+
+    /// Every change to a queue goes through here, which keeps the sums.
+    pub(super) fn change_queue<T>(&mut self, id: ServerId, change: impl FnOnce(&mut Queue) -> T) -> T {
+        let queue = &mut self.servers[id].queue;
+        let (waiting, untried) = (queue.waiting(), queue.untried());
+        let result = change(queue);
+        self.waiting = self.waiting - waiting + queue.waiting();
+        self.untried = self.untried - untried + queue.untried();
+        self.wake(id);
+        result
+    }
+
+    pub(super) fn tell(&mut self, id: ServerId, lesson: Lesson) {
+        if self.config.tells_lessons {
+            self.commands.push(Command::Learnt(id, lesson));
+        }
+    }
+
+    fn read_ahead(&mut self) {
+        if self.look_ahead.is_read_out() {
             return;
         }
-        if self.now < self.opening.not_before() {
-            return self.timers.set(self.opening.not_before(), Timer::Poll);
+        let ahead = self.untried + self.unqueued - self.postponed;
+        if self.config.built_in {
+            let is_limited = || self.troubled.iter().any(|id| self.servers[*id].concurrency.is_confirmed);
+            self.look_ahead.deepen(ahead, is_limited, self.now, &mut self.timers);
         }
-        self.opening.begin(open);
-        let slot = self.connections.reserve();
-        self.issue(slot, Command::Connect(slot));
-    }
-
-    fn connected(&mut self, slot: Slot) {
-        match self.connections.state(slot) {
-            State::Opening => {
-                self.stop_clock(slot);
-                self.opening.succeeded();
-                if self.connections.in_service() < self.backlog.capacity() {
-                    self.connections.admit(slot, self.disturbed);
-                } else {
-                    self.retire(slot);
-                }
-            }
-            State::Abandoned => self.close(slot, true),
-            _ => {}
-        }
-    }
-
-    fn downloaded(&mut self, slot: Slot) {
-        match self.connections.state(slot) {
-            State::Downloading(job) => {
-                self.stop_clock(slot);
-                self.backlog.update(job.server, &mut self.timers, |server| server.answered(job.item, self.now));
-                self.connections.begin_save(slot);
-                self.connections.set(slot, State::Idle);
-            }
-            // It finished just as an abort closed it, and its save is under way all the same.
-            State::Closing { .. } => self.connections.begin_save(slot),
-            _ => {}
-        }
-    }
-
-    fn save_settled(&mut self, slot: Slot, failed: Option<Item>) {
-        if !self.connections.has_saves(slot) {
-            return;
-        }
-        self.connections.end_save(slot);
-        match failed {
-            None => self.progress.saved += 1,
-            Some(item) => self.give_up(item, item),
-        }
-        if self.connections.state(slot) == State::Retiring {
-            self.retire(slot);
-        }
-    }
-
-    fn skipped(&mut self, slot: Slot) {
-        let state = match self.connections.state(slot) {
-            State::Opening | State::Abandoned => {
-                self.opening.cancel();
-                State::Vacant
-            }
-            State::Downloading(_) => State::Idle,
-            _ => return,
-        };
-        self.stop_clock(slot);
-        self.connections.set(slot, state);
-    }
-
-    /// Takes a connection out of service in mid-run.
-    pub(super) fn retire(&mut self, slot: Slot) {
-        self.disturbed = true;
-        if self.connections.has_saves(slot) {
-            self.connections.set(slot, State::Retiring);
-        } else {
-            self.close(slot, true);
-        }
-    }
-
-    fn close(&mut self, slot: Slot, retired: bool) {
-        self.stop_clock(slot);
-        self.connections.set(slot, State::Closing { retired });
-        self.issue(slot, Command::Close(slot));
-    }
-
-    fn closed(&mut self, slot: Slot, failure: Option<Outcome>) {
-        let State::Closing { retired } = self.connections.state(slot) else { return };
-        self.stop_clock(slot);
-        self.connections.set(slot, State::Vacant);
-        if retired {
-            // A dead connection often fails to close, and the run has already dealt with its error.
-            self.opening.wait_for_freed_slot(self.now, &mut self.backoff);
-        } else {
-            self.first_failure = self.first_failure.or(failure);
-        }
+        self.commands.extend(self.look_ahead.read_further(ahead, self.waiting - self.untried).map(Command::Read));
     }
 
     pub(super) fn halt(&mut self, failure: Outcome) {
@@ -265,64 +249,39 @@ impl Scheduler {
 
     fn close_all(&mut self) {
         self.phase = Phase::Closing;
-        self.opening.cancel();
-        for slot in self.connections.slots() {
-            match self.connections.state(slot) {
-                State::Idle | State::Downloading(_) | State::Retiring => self.close(slot, false),
-                State::Opening => {
-                    self.stop_clock(slot);
-                    self.connections.set(slot, State::Abandoned);
-                }
+        for id in self.connections.ids() {
+            match self.connections.state(id) {
+                State::InService | State::Retiring => self.close(id, false),
+                State::Opening => self.stop_opening(id),
                 State::Vacant | State::Abandoned | State::Closing { .. } => {}
             }
         }
     }
 
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.look_ahead.is_read_out() && self.waiting == 0 && self.unqueued == 0
+    }
+
     fn wind_down(&mut self) {
-        let saving = self.connections.saving() > 0;
-        let working = saving || self.connections.downloading() > 0 || !self.asking.is_empty();
-        if self.phase == Phase::Running && !working && self.backlog.is_exhausted() {
+        let working = self.saving > 0 || self.active > 0 || !self.asking.is_empty();
+        if self.phase == Phase::Running && !working && self.is_exhausted() {
             self.phase = Phase::Draining;
             if self.progress.failed > 0 {
-                self.halt(self.backlog.all_given_up_by().map_or(Outcome::SomeFailed, Outcome::ItemFailed));
+                // If every server is gone, that is the error, and not each of the files.
+                let example = self.servers.iter().map(|server| server.given_up.as_ref()?.example).min().flatten();
+                self.halt(example.map_or(Outcome::SomeFailed, Outcome::ItemFailed));
             }
         }
-        if self.phase == Phase::Draining && !working && !self.opening.is_pending() {
+        // The user's `connect` cannot be stopped, so it is waited for.
+        if self.phase == Phase::Draining && !working && (self.opening == 0 || self.config.built_in) {
             self.close_all();
         }
-        if self.phase == Phase::Closing && !saving && self.connections.open() == 0 {
+        if self.phase == Phase::Closing && self.saving == 0 && self.open == 0 {
             self.phase = Phase::Settled;
             if self.config.reporting != Reporting::Never {
-                self.commands.push(self.progress.counts(self.backlog.total(), 0));
+                self.commands.push(Command::Progress);
             }
             self.commands.push(Command::Settle(self.first_failure.unwrap_or(Outcome::Done)));
-        }
-    }
-
-    fn report(&mut self) {
-        if self.config.reporting == Reporting::Never || self.is_settled() {
-            return;
-        }
-        let counts = self.progress.counts(self.backlog.total(), self.connections.in_service());
-        let downloading = self.connections.downloading() > 0;
-        if self.progress.is_due(counts, self.config.reporting, downloading, self.now, &mut self.timers) {
-            self.commands.push(counts);
-        }
-    }
-
-    /// Sends a command that the `timeout` option bounds.
-    fn issue(&mut self, slot: Slot, command: Command) {
-        self.commands.push(command);
-        if let Some(timeout) = self.config.timeout {
-            let at = self.now.saturating_add(timeout);
-            *self.connections.deadline(slot) = Some(at);
-            self.timers.set(at, Timer::Timeout(slot));
-        }
-    }
-
-    pub(super) fn stop_clock(&mut self, slot: Slot) {
-        if let Some(at) = self.connections.deadline(slot).take() {
-            self.timers.cancel(at, Timer::Timeout(slot));
         }
     }
 }

@@ -1,150 +1,148 @@
-//! How many downloads one server takes at once, learnt from what it refuses.
+//! All that the pool knows of one server.
 
 use std::time::Duration;
 
-use super::backoff::{Backoff, LONGEST_RETRY_AFTER};
-use super::{Fault, Item};
+use super::concurrency::Concurrency;
+use super::health::Health;
+use super::job::{Attempt, Turn};
+use super::pace::Pace;
+use super::queue::Queue;
+use super::shares::Shares;
+use super::socket_limit::SocketLimit;
+use super::{Config, ConnectionId, ItemId};
 
-const UNLIMITED: usize = usize::MAX;
-const FIRST_PROBE_INTERVAL: Duration = Duration::from_secs(1);
-const LONGEST_PROBE_INTERVAL: Duration = Duration::from_secs(30);
-/// A busy server is given up when nothing got through for this long and this many rounds.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PATIENCE_ROUNDS: u32 = 3;
-/// A server that was given up gets another chance after this, in case the list is still going.
-const ABSENCE: Duration = Duration::from_secs(30);
+/// A file that more connections could help with.
+pub struct LargeFile {
+    pub item: ItemId,
+    pub left: u64,
+    pub wanted_parts: usize,
+    pub running_parts: usize,
+}
 
-/// An attempt to run one more download than the server took before.
-#[derive(Clone, Copy, PartialEq)]
-enum Probe {
-    None,
-    Offered,
-    Running(Item),
+pub struct GivenUp {
+    /// When it gets another chance, in case the list is still going.
+    pub until: Duration,
+    /// An item that failed with the server's error.
+    pub example: Option<ItemId>,
 }
 
 pub struct Server {
-    max: usize,
-    capacity: usize,
-    active: usize,
-    has_answered: bool,
-    /// Rounds in a row in which every download was refused, and when the first ended.
-    refused_rounds: u32,
-    refused_since: Duration,
-    /// The end of the latest `Retry-After`.
-    quiet_until: Duration,
-    resume_at: Option<Duration>,
-    probe: Probe,
-    probe_at: Option<Duration>,
-    probe_interval: Duration,
-    /// Once the server is given up: the item whose error stands for all of its items.
-    pub given_up_by: Option<Item>,
+    pub queue: Queue,
+    pub shares: Shares,
+    /// The connections in service that carry several downloads.
+    pub shared: Vec<ConnectionId>,
+    pub in_service: usize,
+    /// That of its latest connection.
+    pub width: usize,
+    pub sockets: SocketLimit,
+    pub concurrency: Concurrency,
+    pub pace: Pace,
+    pub health: Health,
+    pub large_files: Vec<LargeFile>,
+    /// How many jobs it has been given in all.
+    pub total: u64,
+    pub active: usize,
+    /// Those of `active` that have gone quiet, which other servers do not wait for.
+    pub silent: usize,
+    /// Its jobs that redirects have taken to other servers.
+    pub away: usize,
+    pub next_turn: Turn,
+    /// A file that has arrived from it, and the turn at which that was last asked for as a check.
+    pub known_good: Option<ItemId>,
+    pub checked_at: Turn,
+    pub is_checking: bool,
+    /// An attempt that counts as served if it lasts until then, since the user's `download` tells nothing sooner.
+    pub on_probation: Option<(Turn, Duration)>,
+    /// Whether it has served a file that it had refused, or denied.
+    pub has_relented: bool,
+    pub denies_when_full: bool,
+    /// Files in a row that it denied with nothing else in flight.
+    pub true_denials: u32,
+    /// A denied file waits to be asked for alone.
+    pub is_isolating: bool,
+    pub last_download_time: Duration,
+    /// It has lost a connection or refused something, so shares no longer count on unopened ones.
+    pub is_disturbed: bool,
+    pub given_up: Option<GivenUp>,
+    pub is_runnable: bool,
 }
 
 impl Server {
-    pub fn new(max: usize) -> Self {
+    pub fn new(config: &Config) -> Self {
         Self {
-            max,
-            capacity: UNLIMITED,
+            queue: Queue::default(),
+            shares: Shares::default(),
+            shared: Vec::new(),
+            in_service: 0,
+            width: 1,
+            sockets: SocketLimit::new(config.max.min(config.max_sockets), !config.built_in),
+            concurrency: Concurrency::new(config.max),
+            pace: Pace::new(config.request_interval),
+            health: Health::default(),
+            large_files: Vec::new(),
+            total: 0,
             active: 0,
-            has_answered: false,
-            refused_rounds: 0,
-            refused_since: Duration::ZERO,
-            quiet_until: Duration::ZERO,
-            resume_at: None,
-            probe: Probe::None,
-            probe_at: None,
-            probe_interval: FIRST_PROBE_INTERVAL,
-            given_up_by: None,
+            silent: 0,
+            away: 0,
+            next_turn: 1,
+            known_good: None,
+            checked_at: 0,
+            is_checking: false,
+            on_probation: None,
+            has_relented: false,
+            denies_when_full: false,
+            true_denials: 0,
+            is_isolating: false,
+            last_download_time: Duration::ZERO,
+            is_disturbed: false,
+            given_up: None,
+            is_runnable: false,
         }
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    /// Whether its limits allow one more attempt, apart from the time.
+    pub fn has_room(&self) -> bool {
+        self.active < self.concurrency.limit()
+            && self.health.trial.is_none()
+            && !(self.is_isolating && self.active > 0)
     }
 
-    pub fn active(&self) -> usize {
-        self.active
+    /// The connections that are yet to open and already have a share kept for them.
+    pub fn unopened(&self) -> usize {
+        if self.is_disturbed {
+            return 0;
+        }
+        self.sockets.limit().min(self.total.try_into().unwrap_or(usize::MAX)).saturating_sub(self.in_service)
     }
 
-    /// Whether its items may leave the queue: to start, or to fail if it is given up.
-    pub fn takes_items(&self) -> bool {
-        self.given_up_by.is_some() || (self.resume_at.is_none() && self.active < self.capacity)
+    /// Whether nothing else ran at any time during the attempt, which has just ended.
+    pub fn ran_alone(&self, attempt: &Attempt) -> bool {
+        attempt.company == 0 && self.next_turn == attempt.turn + 1
     }
 
-    pub fn wake_at(&self) -> Option<Duration> {
-        self.resume_at.or(self.probe_at)
+    /// The server took the attempt on. Returns whether that taught a new pace.
+    pub fn passed(&mut self, attempt: &Attempt, now: Duration) -> bool {
+        if attempt.job.refusals > 0 {
+            self.has_relented = true;
+            self.concurrency.is_confirmed = self.concurrency.is_limited();
+            self.denies_when_full |= attempt.job.was_denied;
+            self.is_isolating &= !attempt.job.was_denied;
+        }
+        self.last_download_time = now.saturating_sub(attempt.started_at);
+        self.health.passed(attempt.turn, self.next_turn);
+        self.concurrency.passed(attempt.turn, now);
+        self.pace.passed(attempt.started_at, self.has_relented)
     }
 
+    /// Acts on whatever time has made due.
     pub fn wake(&mut self, now: Duration) {
-        if self.resume_at.take_if(|at| *at <= now).is_some() && self.given_up_by.take().is_some() {
-            self.refused_rounds = 0;
+        self.health.pause.take_if(|(until, _)| *until <= now);
+        if let Some((turn, _)) = self.on_probation.take_if(|(_, until)| *until <= now) {
+            self.health.relax();
+            self.concurrency.passed(turn, now);
         }
-        if self.probe_at.take_if(|at| *at <= now).is_some() && self.refused_rounds == 0 {
-            self.offer_probe();
-        }
-    }
-
-    pub fn started(&mut self, item: Item, now: Duration) {
-        self.active += 1;
-        if self.probe == Probe::Offered && self.active == self.capacity {
-            self.probe = Probe::Running(item);
-            // A long download that is not refused within the interval has passed too.
-            self.probe_at = Some(now + self.probe_interval);
-        }
-    }
-
-    /// A download ended in any way but a refusal.
-    pub fn answered(&mut self, item: Item, now: Duration) {
-        self.active -= 1;
-        self.has_answered = true;
-        self.refused_rounds = 0;
-        if self.probe == Probe::Running(item) {
-            self.offer_probe();
-        } else if self.capacity != UNLIMITED && self.probe == Probe::None {
-            self.probe_at.get_or_insert(now + self.probe_interval);
-        }
-    }
-
-    pub fn refused(&mut self, item: Item, fault: Fault, pool: usize, now: Duration, backoff: &mut Backoff) {
-        self.active -= 1;
-        if let Fault::Busy { retry_after } = fault {
-            self.has_answered = true;
-            self.quiet_until = self.quiet_until.max(now + retry_after.min(LONGEST_RETRY_AFTER));
-            // One down, not down to `active`: idle connections may be among those it serves.
-            self.capacity = self.capacity.min(pool).saturating_sub(1).max(1);
-        } else {
-            self.capacity = self.capacity.min(self.active).max(1);
-        }
-        if std::mem::replace(&mut self.probe, Probe::None) != Probe::None {
-            self.probe_interval = (self.probe_interval * 2).min(LONGEST_PROBE_INTERVAL);
-        }
-        self.probe_at = Some(self.quiet_until.max(now + self.probe_interval));
-        if self.active > 0 {
-            return;
-        }
-
-        if self.refused_rounds == 0 {
-            self.refused_since = now;
-        }
-        self.refused_rounds = self.refused_rounds.saturating_add(1);
-        let is_worth_trying = match fault {
-            Fault::Unreachable => self.refused_rounds <= backoff.connect_retries(self.has_answered),
-            _ => self.refused_rounds < PATIENCE_ROUNDS || now < self.refused_since + PATIENCE,
-        };
-        let pause = if is_worth_trying { backoff.after(self.refused_rounds) } else { ABSENCE };
-        self.resume_at = Some(self.quiet_until.max(now + pause));
-        self.given_up_by = (!is_worth_trying).then_some(item);
-    }
-
-    fn offer_probe(&mut self) {
-        self.probe_at = None;
-        if self.capacity < self.max {
-            self.capacity += 1;
-            self.probe = Probe::Offered;
-        } else {
-            self.capacity = UNLIMITED;
-            self.probe = Probe::None;
-            self.probe_interval = FIRST_PROBE_INTERVAL;
+        if !self.health.is_cautious() && self.concurrency.wake_at().is_some_and(|at| at <= now) {
+            self.concurrency.offer_probe(now);
         }
     }
 }

@@ -1,18 +1,18 @@
-//! The moments at which the scheduler wants to be polled again.
+//! The moments at which the scheduler wants to be stepped again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::backlog::Job;
-use super::{ServerId, Slot};
+use super::job::Job;
+use super::{Operation, ServerId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
-    Timeout(Slot),
-    Requeue(Job),
+    Timeout(Operation),
+    Requeue(ServerId, Job),
     Server(ServerId),
-    /// Nothing to do but poll.
-    Poll,
+    /// Nothing to do but step.
+    Step,
 }
 
 #[derive(Default)]
@@ -36,5 +36,18 @@ impl Timers {
             return None;
         }
         self.0.pop_first().map(|(_, timer)| timer)
+    }
+
+    /// Takes the jobs that wait to go back to `server`.
+    pub fn take_jobs(&mut self, server: ServerId) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        self.0.retain(|(_, timer)| match timer {
+            Timer::Requeue(id, job) if *id == server => {
+                jobs.push(*job);
+                false
+            }
+            _ => true,
+        });
+        jobs
     }
 }

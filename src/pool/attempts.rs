@@ -1,0 +1,182 @@
+//! How an attempt that does not fail goes on and ends, and its save after it.
+
+use super::connections::State;
+use super::job::{Attempt, Job};
+use super::{ConnectionId, ItemId, Lesson, Operation, Outcome, Scheduler, ServerId, Work};
+use crate::model::Fault;
+
+impl Scheduler {
+    /// Takes the attempt off its connection, which `release` then makes available.
+    pub(super) fn end_attempt(&mut self, id: ConnectionId, item: ItemId) -> Option<Attempt> {
+        self.stop_clock((id, Some(item)));
+        let connection = self.connections.get(id)?;
+        let index = connection.attempts.iter().position(|attempt| attempt.job.item == item)?;
+        let attempt = connection.attempts.swap_remove(index);
+        let server_id = connection.server;
+        let server = &mut self.servers[server_id];
+        server.active -= 1;
+        server.silent -= usize::from(attempt.is_silent);
+        server.is_checking &= attempt.job.work != Work::Check;
+        server.on_probation.take_if(|(turn, _)| *turn == attempt.turn);
+        self.active -= 1;
+        self.slots_taken -= usize::from(!attempt.is_silent);
+        if !self.splitting.is_empty() {
+            self.split_ended(server_id, attempt.job);
+        }
+        self.wake(server_id);
+        Some(attempt)
+    }
+
+    /// For a connection that had no room, and has just lost a download or a save.
+    pub(super) fn release(&mut self, id: ConnectionId) {
+        let connection = &self.connections[id];
+        if connection.state == State::InService && connection.is_idle() && self.is_cramped() {
+            self.retire(id);
+        } else if connection.state == State::Retiring && connection.is_idle() {
+            self.close(id, true);
+        } else if let Some(place) = connection.place
+            && connection.has_room(self.config.saves_hold_memory)
+        {
+            self.servers[connection.server].shares.make_ready(place);
+        }
+    }
+
+    /// The job is with no other server any more.
+    pub(super) fn come_home(&mut self, job: &mut Job) -> Option<ServerId> {
+        let home = job.home.take()?;
+        self.servers[home].away -= 1;
+        self.wake(home);
+        Some(home)
+    }
+
+    pub(super) fn passed(&mut self, id: ServerId, attempt: &Attempt) {
+        let server = &mut self.servers[id];
+        if !attempt.has_passed
+            && server.passed(attempt, self.now)
+            && let Some(interval) = server.pace.learnt()
+        {
+            self.tell(id, Lesson::Interval(interval));
+        }
+    }
+
+    pub(super) fn downloaded(&mut self, id: ConnectionId, item: ItemId) {
+        if self.connections.state(id) == State::Vacant {
+            return;
+        }
+        let Some(attempt) = self.end_attempt(id, item) else {
+            // It finished just as an abort closed it, and its save is under way all the same.
+            return self.begin_save(id);
+        };
+        if attempt.job.is_file() {
+            self.begin_save(id);
+        }
+        self.succeeded(id, attempt);
+    }
+
+    fn succeeded(&mut self, id: ConnectionId, mut attempt: Attempt) {
+        let connection = &mut self.connections[id];
+        connection.refusals = 0;
+        let server_id = connection.server;
+        self.passed(server_id, &attempt);
+        self.come_home(&mut attempt.job);
+        let server = &mut self.servers[server_id];
+        server.true_denials = 0;
+        if attempt.job.is_file() && self.config.built_in {
+            server.known_good = Some(attempt.job.item);
+        }
+        self.progress.listed_folders += u64::from(attempt.job.work == Work::Folder);
+        let is_spare = server.concurrency.is_confirmed && server.in_service > server.concurrency.ceiling();
+        self.release(id);
+        if is_spare {
+            self.retire(id);
+        }
+    }
+
+    pub(super) fn streaming(&mut self, id: ConnectionId, item: ItemId) {
+        self.stop_clock((id, Some(item)));
+        if let Some(connection) = self.connections.get(id).filter(|connection| connection.state != State::Vacant) {
+            connection.attempt(item).into_iter().for_each(|attempt| attempt.is_streaming = true);
+            self.begin_save(id);
+        }
+    }
+
+    pub(super) fn moved(&mut self, id: ConnectionId, item: ItemId, to: ServerId) {
+        let Some(attempt) = self.end_attempt(id, item) else { return };
+        let from = self.connections[id].server;
+        self.meet(to);
+        self.passed(from, &attempt);
+        let mut job = Job { failures: attempt.job.failures, home: attempt.job.home, ..Job::new(item, attempt.job.work) };
+        job.was_cut = attempt.job.was_cut;
+        let home = self.come_home(&mut job).unwrap_or(from);
+        if home != to {
+            job.home = Some(home);
+            self.servers[home].away += 1;
+        }
+        self.servers[to].total += u64::from(from != to);
+        self.change_queue(to, |queue| queue.moved.push_back(job));
+        self.release(id);
+    }
+
+    pub(super) fn heard(&mut self, (id, item): Operation, is_silent: bool) {
+        let Some(connection) = self.connections.get(id) else { return };
+        let server_id = connection.server;
+        let Some(item) = item else {
+            self.slots_taken -= usize::from(std::mem::take(&mut connection.holds_slot));
+            return;
+        };
+        let Some(attempt) = connection.attempt(item) else { return };
+        let server = &mut self.servers[server_id];
+        let was_silent = std::mem::replace(&mut attempt.is_silent, is_silent);
+        server.silent = server.silent + usize::from(is_silent) - usize::from(was_silent);
+        self.slots_taken = self.slots_taken + usize::from(was_silent) - usize::from(is_silent);
+        if !is_silent && !std::mem::replace(&mut attempt.has_passed, true) {
+            server.passed(attempt, self.now);
+        }
+        self.wake(server_id);
+    }
+
+    fn begin_save(&mut self, id: ConnectionId) {
+        self.connections[id].saves += 1;
+        self.saving += 1;
+    }
+
+    /// Returns whether there was one.
+    pub(super) fn end_save(&mut self, id: ConnectionId) -> bool {
+        let Some(connection) = self.connections.get(id).filter(|connection| connection.saves > 0) else { return false };
+        let had_room = connection.has_room(self.config.saves_hold_memory);
+        connection.saves -= 1;
+        self.saving -= 1;
+        let server = connection.server;
+        if connection.state == State::Vacant {
+            self.connections.vacate(id);
+        } else if !had_room {
+            self.release(id);
+        }
+        self.wake(server);
+        true
+    }
+
+    pub(super) fn save_settled(&mut self, id: ConnectionId, item: ItemId, fault: Option<Fault>) {
+        if !self.end_save(id) {
+            return;
+        }
+        if self.connections[id].attempt(item).is_some_and(|attempt| attempt.is_streaming)
+            && let Some(attempt) = self.end_attempt(id, item)
+        {
+            if fault.is_some() && !self.config.built_in && !self.config.stop_on_error {
+                // The rest of the stream may still be on its way down this connection.
+                self.retire(id);
+            }
+            self.succeeded(id, attempt);
+        }
+        match fault {
+            None => self.progress.saved += 1,
+            Some(fault) => {
+                self.fail_for_good(item, None);
+                if fault == Fault::Fatal {
+                    self.halt(Outcome::ItemFailed(item));
+                }
+            }
+        }
+    }
+}

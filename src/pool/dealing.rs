@@ -1,0 +1,200 @@
+//! Which server is served next, on which connection, and with which job.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::health::Testimony;
+use super::job::{Attempt, Charge, Clock, Job};
+use super::timers::Timer;
+use super::{Command, ConnectionId, ItemId, Scheduler, ServerId, Work};
+
+/// How long a trial or a probe on the user's connection has to last to count as served.
+const PROBATION: Duration = Duration::from_secs(1);
+
+impl Scheduler {
+    pub(super) fn queued(&mut self, id: ServerId, items: Range<ItemId>, work: Work) {
+        self.meet(id);
+        self.unqueued -= items.end - items.start;
+        self.servers[id].total += items.end - items.start;
+        self.change_queue(id, |queue| queue.add(items, work));
+    }
+
+    /// The server with the fewest downloads goes first, so a slow one cannot gather all the slots.
+    pub(super) fn deal(&mut self) {
+        while let Some(index) = self.least_active()
+            && !self.is_halted()
+        {
+            let id = self.runnable[index];
+            if self.servers[id].given_up.is_some() {
+                self.fail_queue_if_given_up(id);
+            }
+            if !self.has_slot_for(id) {
+                // It keeps its place for the next free slot.
+                return self.open_for(id);
+            }
+            let has_started = self.start_next(id);
+            if !has_started {
+                self.open_for(id);
+                self.servers[id].is_runnable = false;
+                self.runnable.remove(index);
+            } else if self.runnable.len() > 1 {
+                self.runnable.remove(index);
+                self.runnable.push_back(id);
+            }
+        }
+    }
+
+    fn least_active(&self) -> Option<usize> {
+        let mut least = None;
+        for (index, id) in self.runnable.iter().enumerate() {
+            match self.servers[*id].active {
+                0 => return Some(index),
+                active if least.is_none_or(|(fewest, _)| active < fewest) => least = Some((active, index)),
+                _ => {}
+            }
+        }
+        least.map(|(_, index)| index)
+    }
+
+    pub(super) fn has_slot_for(&self, id: ServerId) -> bool {
+        self.slots_taken + self.servers[id].silent < self.config.max
+            && self.active + self.saving < self.config.max.saturating_add(self.config.most_saves)
+    }
+
+    fn start_next(&mut self, id: ServerId) -> bool {
+        let server = &self.servers[id];
+        // Redirected jobs still count at home, or they would pile up elsewhere while their URLs expire.
+        let is_held_back = server.queue.moved.is_empty() && server.active + server.away >= self.config.max;
+        if server.queue.due() == 0 || is_held_back || !self.may_ask(id) {
+            return false;
+        }
+        let Some((connection, takes_files)) = self.choose_connection(id) else { return false };
+        let job = if takes_files { self.choose_job(id) } else { self.change_queue(id, |queue| queue.take_folder()) };
+        job.filter(|_| !self.is_halted()).map(|job| self.start(connection, job)).is_some()
+    }
+
+    /// Whether the server may be sent a request now. If only time is in the way, a timer is set.
+    pub(super) fn may_ask(&mut self, id: ServerId) -> bool {
+        let server = &mut self.servers[id];
+        let has_room = server.has_room();
+        let wake_at = match server.health.pause {
+            Some((until, _)) => Some(until),
+            None if has_room => server.pace.wait(self.now),
+            None => server.concurrency.wake_at().filter(|at| *at > self.now),
+        };
+        if let Some(at) = wake_at {
+            self.timers.set(at, Timer::Server(id));
+        }
+        has_room && wake_at.is_none()
+    }
+
+    /// Also says whether the connection is under its share of the files.
+    fn choose_connection(&mut self, id: ServerId) -> Option<(ConnectionId, bool)> {
+        let server = &mut self.servers[id];
+        if let Some(connection) = server.shares.least_used() {
+            let is_even = self.config.even && server.shared.is_empty();
+            let (waiting, unopened) = (server.queue.waiting_files(), server.unopened());
+            return Some((connection, !is_even || server.shares.has_room(waiting, unopened)));
+        }
+        if server.shared.is_empty() {
+            return None;
+        }
+        // Slots on a shared socket are all alike, so none has to wait for its turn. Some work is
+        // kept for the sockets that are still opening.
+        let most = self.demand(id).div_ceil((self.servers[id].in_service + self.servers[id].sockets.opening).max(1));
+        self.least_loaded(id, |connection| connection.attempts.len() < most).map(|connection| (connection, true))
+    }
+
+    pub(super) fn least_loaded(
+        &self,
+        id: ServerId,
+        suits: impl Fn(&super::connections::Connection) -> bool,
+    ) -> Option<ConnectionId> {
+        let has_room = |id: &ConnectionId| self.connections[*id].has_room(self.config.saves_hold_memory);
+        let candidates = self.servers[id].shared.iter().copied().filter(has_room);
+        candidates.filter(|id| suits(&self.connections[*id])).min_by_key(|id| self.connections[*id].attempts.len())
+    }
+
+    fn choose_job(&mut self, id: ServerId) -> Option<Job> {
+        loop {
+            let server = &self.servers[id];
+            if !server.queue.moved.is_empty() {
+                return self.change_queue(id, |queue| queue.moved.pop_front());
+            }
+            let Some(&job) = server.queue.again.front() else {
+                return self.witness_if_cautious(id).or_else(|| self.change_queue(id, |queue| queue.take_next()));
+            };
+            let testimony = server.health.testimony(job.charged_at);
+            if testimony == Testimony::Pending && job.charge != Charge::None && !server.is_isolating {
+                // A first refusal is most often the server's, so that file simply goes again.
+                let wants_witness = job.charge == Charge::Failure || job.refusals > 1;
+                if let Some(witness) = self.witness_if_cautious(id) {
+                    return Some(witness);
+                } else if wants_witness && !self.servers[id].health.is_cautious() {
+                    if let Some(witness) = self.change_queue(id, |queue| queue.take_next()) {
+                        return Some(witness);
+                    } else if self.servers[id].is_checking {
+                        return None;
+                    } else if let Some(check) = self.check(id).filter(|_| self.servers[id].checked_at < job.charged_at) {
+                        return Some(check);
+                    }
+                }
+            }
+            self.change_queue(id, |queue| queue.again.pop_front());
+            if let Some(job) = self.judge(id, job, testimony == Testimony::Against) {
+                return Some(job);
+            }
+        }
+    }
+
+    /// While everything fails: something else to ask for, which shows whether the server is to blame.
+    fn witness_if_cautious(&mut self, id: ServerId) -> Option<Job> {
+        let health = &self.servers[id].health;
+        // Once it is known to be down, real files get most of the chances.
+        if !health.is_cautious() || (health.is_down() && !self.backoff.one_in(3)) {
+            return None;
+        }
+        self.check(id).or_else(|| self.change_queue(id, |queue| queue.take_farthest()))
+    }
+
+    fn check(&self, id: ServerId) -> Option<Job> {
+        let server = &self.servers[id];
+        server.known_good.filter(|_| !server.is_checking).map(|item| Job::new(item, Work::Check))
+    }
+
+    pub(super) fn start(&mut self, id: ConnectionId, job: Job) {
+        let connection = &mut self.connections[id];
+        let server = &mut self.servers[connection.server];
+        let (turn, company) = (server.next_turn, server.active);
+        if connection.place.is_some() {
+            server.shares.occupy(job.is_file());
+        }
+        server.next_turn += 1;
+        server.active += 1;
+        server.pace.started(self.now);
+        if job.work == Work::Check {
+            (server.is_checking, server.checked_at) = (true, turn);
+        }
+        let is_trial = server.health.is_cautious();
+        if is_trial {
+            server.health.trial = Some(turn);
+        }
+        if (server.concurrency.started(turn, server.active) || is_trial) && !self.config.built_in {
+            server.on_probation = Some((turn, self.now + PROBATION));
+            self.timers.set(self.now + PROBATION, Timer::Server(connection.server));
+        }
+        self.active += 1;
+        self.slots_taken += 1;
+        self.commands.push(Command::Start(id, job.item, job.work));
+        connection.attempts.push(Attempt {
+            job,
+            turn,
+            started_at: self.now,
+            company,
+            is_silent: false,
+            is_streaming: false,
+            has_passed: false,
+            clock: Clock::default(),
+        });
+    }
+}

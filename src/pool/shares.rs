@@ -1,0 +1,76 @@
+//! Spreads a server's files evenly over those of its connections that carry one at a time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::ConnectionId;
+
+#[derive(Default)]
+pub struct Shares {
+    /// Each connection in service, and the files that it has started.
+    members: Vec<(ConnectionId, u64)>,
+    /// The places in `members` of those that could start one now, least used first: if the first
+    /// is at its share, all are.
+    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    started: u64,
+    share: u64,
+    above_share: u64,
+}
+
+impl Shares {
+    /// Returns its place. A latecomer starts level with the others, or it alone would work until it caught up.
+    pub fn join(&mut self, connection: ConnectionId, is_latecomer: bool) -> usize {
+        let level = self.started.checked_div(self.members.len() as u64).unwrap_or(0);
+        let started = if is_latecomer { level } else { 0 };
+        self.started += started;
+        self.above_share += u64::from(started > self.share);
+        self.members.push((connection, started));
+        self.members.len() - 1
+    }
+
+    /// Returns the connection that now has this place, if any.
+    pub fn leave(&mut self, place: usize) -> Option<ConnectionId> {
+        let (_, started) = self.members.swap_remove(place);
+        self.started -= started;
+        self.above_share -= u64::from(started > self.share);
+        let last = self.members.len();
+        let others = self.ready.drain().filter(|Reverse((_, at))| *at != place);
+        self.ready = others.map(|Reverse((started, at))| Reverse((started, if at == last { place } else { at }))).collect();
+        self.members.get(place).map(|(connection, _)| *connection)
+    }
+
+    pub fn make_ready(&mut self, place: usize) {
+        self.ready.push(Reverse((self.members[place].1, place)));
+    }
+
+    /// The connection whose turn it is, with no regard to shares.
+    pub fn least_used(&self) -> Option<ConnectionId> {
+        self.ready.peek().map(|Reverse((_, place))| self.members[*place].0)
+    }
+
+    /// Whether one more file on the least used connection still lets all end within one of each
+    /// other, once the `waiting` files are dealt and the `unopened` connections have opened.
+    pub fn has_room(&mut self, waiting: u64, unopened: usize) -> bool {
+        let Some(&Reverse((started, _))) = self.ready.peek() else { return false };
+        let total = self.started + waiting;
+        let among = (self.members.len() + unopened) as u64;
+        let (share, left_over) = (total / among, total % among);
+        if share != self.share {
+            // A share changes once per round of items, so this scan costs O(1) per item.
+            self.share = share;
+            self.above_share = self.members.iter().filter(|(_, started)| *started > share).count() as u64;
+        }
+        started < share || (started == share && self.above_share < left_over)
+    }
+
+    /// Makes the least used connection busy. Only files count towards its share.
+    pub fn occupy(&mut self, is_file: bool) {
+        if let Some(Reverse((started, place))) = self.ready.pop()
+            && is_file
+        {
+            self.above_share += u64::from(started == self.share);
+            self.members[place].1 += 1;
+            self.started += 1;
+        }
+    }
+}

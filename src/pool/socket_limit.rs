@@ -1,0 +1,96 @@
+//! How many connections one server admits.
+
+use std::time::Duration;
+
+use crate::model::Fault;
+
+/// Built-in sessions open this many at a time for each that is open. A server that admits one or
+/// three is thus refused once or little more, and a wide pool still opens in a few round trips.
+const GROWTH: usize = 3;
+/// A limit that the server never stated may have been a passing fault, and is tested after this.
+const UNSTATED_LIMIT_LIFE: Duration = Duration::from_secs(30);
+
+pub struct SocketLimit {
+    most: usize,
+    limit: usize,
+    expires_at: Option<Duration>,
+    /// The most that have been open at once. Below this, a new one is a replacement.
+    admitted: usize,
+    opens_singly: bool,
+    /// Whether the connections that are opening have overlapped.
+    have_overlapped: bool,
+    /// Connected and not yet closed.
+    pub open: usize,
+    pub opening: usize,
+    /// Of first connections or replacements, in a row.
+    pub refusals: u32,
+    pub not_before: Duration,
+}
+
+impl SocketLimit {
+    pub fn new(most: usize, opens_singly: bool) -> Self {
+        Self {
+            most,
+            limit: most,
+            expires_at: None,
+            admitted: 0,
+            opens_singly,
+            have_overlapped: false,
+            open: 0,
+            opening: 0,
+            refusals: 0,
+            not_before: Duration::ZERO,
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn has_admitted(&self) -> bool {
+        self.admitted > 0
+    }
+
+    pub fn may_open(&mut self, now: Duration) -> bool {
+        if self.expires_at.take_if(|at| *at <= now).is_some() {
+            self.limit = self.most;
+        }
+        let at_once = if self.opens_singly || self.refusals > 0 { 1 } else { (self.open * GROWTH).max(1) };
+        self.opening < at_once && self.open + self.opening < self.limit
+    }
+
+    pub fn begin(&mut self) {
+        self.have_overlapped = self.opening > 0;
+        self.opening += 1;
+    }
+
+    pub fn succeeded(&mut self) {
+        self.admitted = self.admitted.max(self.open);
+        self.refusals = 0;
+    }
+
+    /// Whether one more would have been more than the server has ever admitted.
+    pub fn is_at_new_height(&self) -> bool {
+        self.has_admitted() && self.open + self.opening >= self.admitted
+    }
+
+    /// Returns whether a limit was learnt.
+    pub fn refused_at_height(&mut self, fault: Fault, now: Duration) -> bool {
+        let is_stated = !matches!(fault, Fault::Crowded | Fault::Unreachable | Fault::Transient);
+        if self.have_overlapped && !is_stated {
+            // Some servers limit only the logins under way, as OpenSSH's MaxStartups does.
+            self.opens_singly = true;
+            return false;
+        }
+        self.settle(is_stated, now);
+        true
+    }
+
+    /// Makes do with those that there are.
+    pub fn settle(&mut self, is_stated: bool, now: Duration) {
+        self.limit = (self.open + self.opening).max(1);
+        self.admitted = self.admitted.min(self.limit);
+        self.refusals = 0;
+        self.expires_at = (!is_stated).then_some(now + UNSTATED_LIMIT_LIFE);
+    }
+}

@@ -1,0 +1,81 @@
+//! Connections with nothing else to do take parts of the largest file under way.
+
+use super::job::Job;
+use super::server::LargeFile;
+use super::{ConnectionId, ItemId, Scheduler, ServerId, Work};
+
+/// With the connection that has the file, eight. More gain little, and servers frown on them.
+const MOST_PARTS: usize = 7;
+
+impl Scheduler {
+    pub(super) fn splittable(&mut self, id: ConnectionId, item: ItemId, left: u64, parts: usize) {
+        let Some(connection) = self.connections.get(id).filter(|_| self.config.split) else { return };
+        if connection.attempt(item).is_none() {
+            return;
+        }
+        let files = &mut self.servers[connection.server].large_files;
+        let index = files.iter().position(|file| file.item == item).unwrap_or_else(|| {
+            files.push(LargeFile { item, left, wanted_parts: 0, running_parts: 0 });
+            files.len() - 1
+        });
+        let file = &mut files[index];
+        (file.left, file.wanted_parts) = (left, parts.min(MOST_PARTS.saturating_sub(file.running_parts)));
+        self.splitting.insert(connection.server);
+    }
+
+    pub(super) fn split_ended(&mut self, id: ServerId, job: Job) {
+        let files = &mut self.servers[id].large_files;
+        let Some(index) = files.iter().position(|file| file.item == job.item) else { return };
+        if job.work == Work::Part {
+            files[index].running_parts = files[index].running_parts.saturating_sub(1);
+        } else if job.is_file() {
+            files.swap_remove(index);
+        }
+        if files.is_empty() {
+            self.splitting.remove(&id);
+        }
+    }
+
+    pub(super) fn wanted_parts(&self, id: ServerId) -> usize {
+        self.servers[id].large_files.iter().map(|file| file.wanted_parts).sum()
+    }
+
+    /// After `deal`, so whatever is free is of no use to any whole file.
+    pub(super) fn split(&mut self) {
+        let mut next = 0;
+        while let Some(&id) = self.splitting.range(next..).next() {
+            next = id + 1;
+            while self.start_part(id) {}
+            if self.wanted_parts(id) > 0 {
+                self.open_for(id);
+            }
+        }
+    }
+
+    fn start_part(&mut self, id: ServerId) -> bool {
+        let server = &self.servers[id];
+        // Under a learnt limit, a part would take the place of a file that waits for its connection's turn.
+        let is_spare = server.queue.due() == 0 || (server.shared.is_empty() && !server.concurrency.is_limited());
+        if !is_spare || server.health.is_cautious() || !self.has_slot_for(id) {
+            return false;
+        }
+        let wanting = server.large_files.iter().enumerate().filter(|(_, file)| file.wanted_parts > 0);
+        let placed = wanting.filter_map(|(index, file)| {
+            let is_elsewhere = |connection: &super::connections::Connection| {
+                connection.attempts.iter().all(|attempt| attempt.job.item != file.item)
+            };
+            let connection = server.shares.least_used().or_else(|| self.least_loaded(id, is_elsewhere))?;
+            Some((file.left / (file.running_parts as u64 + 1), index, connection))
+        });
+        let Some((_, index, connection)) = placed.max() else { return false };
+        if !self.may_ask(id) {
+            return false;
+        }
+        let file = &mut self.servers[id].large_files[index];
+        file.wanted_parts -= 1;
+        file.running_parts += 1;
+        let job = Job::new(file.item, Work::Part);
+        self.start(connection, job);
+        true
+    }
+}
