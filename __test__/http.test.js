@@ -7,17 +7,7 @@ const { inspect } = require('node:util')
 const { http, ServerBusyError } = require('..')
 const { download, get } = require('./support/http-client.js')
 const { deadUrl, redirect, serve, serveRaw } = require('./support/server.js')
-const {
-  assertFolder,
-  filesIn,
-  range,
-  rejectionOf,
-  runScript,
-  sha256,
-  sleep,
-  tempDir,
-  until,
-} = require('./support/util.js')
+const { assertFolder, filesIn, range, rejectionOf, runScript, sha256, sleep, until } = require('./support/util.js')
 
 test('a JavaScript save gets a Buffer, for a string, a URL or an object', async (t) => {
   const { url } = await serve(t)
