@@ -28,6 +28,7 @@ pub enum Code {
     Redirect,
     ServerBusy,
     SftpStatus,
+    SshConfig,
     Timeout,
     Tls,
     TooLarge,

@@ -1,7 +1,84 @@
+//! SFTP over SSH. A session is one socket with one channel, and carries many transfers at once.
+
+mod agent;
+mod attributes;
+mod batch;
+mod channel;
+mod config_file;
+mod config_syntax;
+mod download;
+mod failures;
+mod folder;
+mod home;
+mod host_config;
+mod host_key;
+mod identities;
+mod known_hosts;
+mod login;
+mod packet;
+mod path;
+mod pending;
+mod read_ahead;
+mod server;
+mod session;
+mod settings;
+mod socket;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Source;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use tokio::sync::OnceCell;
+use url::Url;
 
-pub fn source(_settings: &str) -> Result<Arc<dyn Source>, String> {
-    Err("The sftp source is not built yet".into())
+use super::{Endpoint, Session, Source};
+use crate::model::{Code, Failure, Result};
+use server::Server;
+use settings::Settings;
+
+pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
+    Ok(Arc::new(Sftp { settings: Arc::new(Settings::parse(settings)?), servers: Mutex::default() }))
+}
+
+struct Sftp {
+    settings: Arc<Settings>,
+    servers: Mutex<HashMap<Endpoint, Arc<OnceCell<Server>>>>,
+}
+
+#[async_trait]
+impl Source for Sftp {
+    fn for_new_run(&self) -> Arc<dyn Source> {
+        Arc::new(Self { settings: self.settings.clone(), servers: Mutex::default() })
+    }
+
+    fn endpoint(&self, url: &Url) -> Result<Endpoint> {
+        path::of_url(url)?;
+        // The URL's parser leaves the host of a scheme that it does not know as it was spelt.
+        let host = url::Host::parse(url.host_str().unwrap_or_default())
+            .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
+        let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
+        Ok(Endpoint {
+            scheme: url.scheme().to_owned(),
+            host: host.to_string(),
+            // Port 22 is not the same as none, for which ~/.ssh/config may name another.
+            port: url.port(),
+            user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
+            password: url.password().map(decode),
+        })
+    }
+
+    async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
+        let cell = self.servers.lock().entry(endpoint.clone()).or_default().clone();
+        let look_up = || {
+            let (settings, endpoint) = (self.settings.clone(), endpoint.clone());
+            home::off_thread(move || Server::look_up(settings, endpoint))
+        };
+        let server = cell.get_or_try_init(|| async { look_up().await? }).await?;
+        Ok(Arc::new(server.open().await?))
+    }
 }

@@ -1,0 +1,145 @@
+//! Decides whether a server is the one that was meant.
+
+use russh::Preferred;
+use russh::keys::ssh_key::Fingerprint;
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+
+use super::failures::{Refusal, quote};
+use super::home;
+use super::host_config::HostConfig;
+use super::known_hosts::{self, KnownKey, Marker, is_same_kind};
+use crate::model::{Code, Failure, Fault, Result};
+
+/// A key that the user has named.
+#[derive(Clone)]
+pub struct Pin {
+    fingerprint: Fingerprint,
+    /// A fingerprint does not tell it.
+    kind: Option<Algorithm>,
+}
+
+impl Pin {
+    /// Also takes a whole line from `ssh-keygen -l`, `ssh-keyscan` or a `.pub` file.
+    pub fn parse(text: &str) -> Option<Self> {
+        let words: Vec<_> = text.split_whitespace().collect();
+        if text.trim().contains('\n') || words.first()?.starts_with(['@', '#']) {
+            return None;
+        }
+        if let Some(key) = words.windows(2).find_map(|pair| known_hosts::parse_key(pair[0], pair[1])) {
+            return Some(Self { fingerprint: key.fingerprint(HashAlg::Sha256), kind: Some(key.algorithm()) });
+        }
+        let fingerprint = words.iter().find(|word| word.starts_with("SHA256:"))?.trim_end_matches('=').parse().ok()?;
+        Some(Self { fingerprint, kind: None })
+    }
+}
+
+/// The kinds of key that the server is asked to prove itself with, best first.
+#[derive(Clone)]
+pub struct Offer {
+    pub keys: Vec<Algorithm>,
+    pub certificates: Vec<Algorithm>,
+}
+
+/// The keys that one server may have: the pins if there are any, and otherwise those in `known_hosts`.
+pub struct HostKeys {
+    /// As `known_hosts` spells it.
+    name: String,
+    /// As a certificate spells it.
+    host: String,
+    pins: Vec<Pin>,
+    known: Vec<KnownKey>,
+    /// Where the user would add a key.
+    file: String,
+}
+
+impl HostKeys {
+    pub fn look_up(config: &HostConfig, pins: &[Pin]) -> Result<Self> {
+        let host = config.host_key_alias.as_ref().unwrap_or(&config.host).to_lowercase();
+        let has_port = config.host_key_alias.is_none() && config.port != 22;
+        let name = if has_port { format!("[{host}]:{}", config.port) } else { host.clone() };
+        let (mut known, mut without_port) = (Vec::new(), Vec::new());
+        for path in config.known_hosts_files.iter().filter(|_| pins.is_empty()) {
+            let (text, file) = (home::read_text(path)?.unwrap_or_default(), home::show(path));
+            known.extend(known_hosts::keys_for(&text, &file, &name));
+            if has_port {
+                without_port.extend(known_hosts::keys_for(&text, &file, &host));
+            }
+        }
+        // Like OpenSSH, take the host's own key for a port that has none.
+        let port_has_key = known.iter().any(|it| it.marker == Marker::None);
+        known.extend(without_port.into_iter().filter(|it| !port_has_key || it.marker == Marker::Revoked));
+        let file = config.known_hosts_files.first().map_or_else(|| "known_hosts".into(), |path| home::show(path));
+        Ok(Self { name, host, pins: pins.to_vec(), known, file })
+    }
+
+    pub fn offer(&self) -> Offer {
+        let pinned = self.pins.iter().filter_map(|pin| pin.kind.clone());
+        let known: Vec<_> = pinned.chain(self.marked(Marker::None).map(|it| it.key.algorithm())).collect();
+        let mut keys = Preferred::DEFAULT.key.to_vec();
+        // Signatures with SHA-1 can be forged.
+        keys.retain(|kind| *kind != Algorithm::Rsa { hash: None });
+        keys.sort_by_key(|kind| !known.iter().any(|it| is_same_kind(it, kind)));
+        let has_authority = self.marked(Marker::Authority).next().is_some();
+        Offer { certificates: if has_authority { keys.clone() } else { Vec::new() }, keys }
+    }
+
+    /// Whether a key of another kind, which the server did not show, might be a pinned one.
+    pub fn may_match_another_kind(&self) -> bool {
+        self.pins.iter().any(|pin| pin.kind.is_none())
+    }
+
+    pub fn check(&self, presented: &PublicKeyOrCertificate) -> std::result::Result<(), Refusal> {
+        let (key, certificate) = match presented {
+            PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
+            PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
+        };
+        let key = PublicKey::new(key.clone(), "");
+        let Some(problem) = self.problem_with(&key, certificate) else { return Ok(()) };
+        let (name, kind, fingerprint) = (&self.name, key.algorithm(), key.fingerprint(HashAlg::Sha256));
+        let shown = quote(format!("{name}, {kind} {fingerprint}").as_bytes());
+        let failure = Failure::new(Code::HostKey, format!("The host key of {shown}, {problem}"));
+        Err(Refusal::HostKey(Box::new(key), failure.with_fault(Fault::Untrusted)))
+    }
+
+    fn problem_with(&self, key: &PublicKey, certificate: Option<&Certificate>) -> Option<String> {
+        if !self.pins.is_empty() {
+            let is_pinned = self.pins.iter().any(|pin| pin.fingerprint == key.fingerprint(HashAlg::Sha256));
+            return (!is_pinned).then(|| "is not the one that was given. Ask the server's owner which is right".into());
+        }
+        let is_it = |known: &&KnownKey| known.key.key_data() == key.key_data();
+        let signed_it = |known: &&KnownKey| certificate.is_some_and(|it| it.signature_key() == known.key.key_data());
+        if let Some(KnownKey { place, .. }) = self.marked(Marker::Revoked).find(|it| is_it(it) || signed_it(it)) {
+            return Some(format!("is revoked in {place}"));
+        }
+        if self.marked(Marker::None).any(|it| is_it(&it)) || certificate.is_some_and(|it| self.vouches_for(it)) {
+            return None;
+        }
+        let line = format!("{} {}", self.name, key.to_openssh().unwrap_or_default()).replace(char::is_control, " ");
+        let same_kind = self.marked(Marker::None).find(|it| it.key.algorithm() == key.algorithm());
+        Some(match same_kind.or_else(|| self.marked(Marker::None).next()) {
+            Some(KnownKey { place, .. }) => format!(
+                "has changed: it is not the one in {place}. Someone may be posing as the server. \
+                 If its owner confirms the new fingerprint, replace that line with: {line}"
+            ),
+            None => format!(
+                "is not known{}. If the server's owner confirms that fingerprint, add this line to {}: {line}",
+                if certificate.is_some() { ", and its certificate is not valid for it" } else { "" },
+                self.file
+            ),
+        })
+    }
+
+    fn vouches_for(&self, certificate: &Certificate) -> bool {
+        let authorities: Vec<_> =
+            self.marked(Marker::Authority).map(|it| it.key.fingerprint(HashAlg::Sha256)).collect();
+        certificate.cert_type().is_host()
+            && certificate.valid_principals().contains(&self.host)
+            && certificate.critical_options().is_empty()
+            && certificate.signature().algorithm() != Algorithm::Rsa { hash: None }
+            && certificate.validate(&authorities).is_ok()
+    }
+
+    fn marked(&self, marker: Marker) -> impl Iterator<Item = &KnownKey> {
+        self.known.iter().filter(move |it| it.marker == marker)
+    }
+}
