@@ -1,3 +1,7 @@
+import type * as ftpTypes from './types/ftp.js'
+import type * as httpTypes from './types/http.js'
+import type * as sftpTypes from './types/sftp.js'
+
 /**
  * Downloads and saves every item of `list` over a pool of at most `max` connections, and closes them all.
  *
@@ -23,11 +27,15 @@ declare function pooledDownload<Item, Contents>(
 /** Node's `Buffer` where its types are installed. */
 type NodeBuffer = typeof globalThis extends { Buffer: { alloc(size: number): infer B } } ? B : Uint8Array
 
+// biome-ignore lint/suspicious/noTsIgnore: it is an error only where Node's types are not installed
+// @ts-ignore
+type NodeReadable = import('stream').Readable
+
 declare namespace pooledDownload {
   export { pooledDownload }
 
   export interface Connection<Item, Contents> {
-    /** Fetches one item. It is not called again until it has settled. */
+    /** Fetches one item. It is not called again until it has settled, nor, after a stream, until that is saved. */
     download: (item: Item) => Contents | PromiseLike<Contents>
     /** Called exactly once, and awaited. */
     close: () => unknown
@@ -48,25 +56,57 @@ declare namespace pooledDownload {
     shouldRetry?: ((error: unknown, item: Item) => boolean | PromiseLike<boolean>) | undefined
     /** With `false`, the other files are finished, and the rejection is an `AggregateError`. Default: `true`. */
     stopOnError?: boolean | undefined
+    /** How long a server that is down or busy is waited for, in milliseconds. Default: 120,000. */
+    giveUpAfter?: number | undefined
     /** With `'fastest'`, any free connection takes the next file. Default: `'even'`. */
     distribution?: 'even' | 'fastest' | undefined
+    /** The most sockets to one server. On HTTP/2 and SFTP, many connections share each. Default: `max`. */
+    maxSockets?: number | undefined
+    /** Whether idle connections fetch parts of a large file on its way to `toDirectory()`. Default: `true`. */
+    split?: boolean | undefined
+    /** The most requests to one server in a second. With your own `connect`, each download is one. */
+    requestsPerSecond?: number | undefined
+    /** The most bytes that a built-in source receives in a second, over the whole run. */
+    bytesPerSecond?: number | undefined
+    /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. */
+    dryRun?: boolean | undefined
     /** Called at most ten times a second, and once more at the end. */
     onProgress?: ((progress: Progress) => unknown) | undefined
+    /** Called as soon as a file is saved, or found to be there already. */
+    onSaved?: ((result: ItemResult<Item>) => unknown) | undefined
     /** Called as soon as a file has failed for good. */
     onFailed?: ((failure: ItemFailure<Item>) => unknown) | undefined
+    /** Gets a line for each request, limit learnt and wait. The wording may change, and has no secrets. */
+    onTrace?: ((line: string) => unknown) | undefined
   }
 
   export interface Progress {
-    /** The length of the list. For an async iterable, the items read so far. */
+    /** The length of the list. For an async iterable or a folder, the items known so far. */
     total: number
     saved: number
     failed: number
     /** The connections in service. */
     connections: number
-    /** The bytes received by `http()`, or else given to `toDirectory()`. Absent if neither is in use. */
+    /** With `toDirectory()`: those of `saved` that were written, and those that were there already. */
+    downloaded?: number
+    unchanged?: number
+    /** The bytes received by a built-in source, or else given to `toDirectory()`. Absent if neither is in use. */
     bytes?: number
-    /** With `http()`: the bytes that the transfers under way have yet to receive, where the server said. */
+    /** With a built-in source: the bytes that the transfers under way have yet to receive, where the server said. */
     bytesLeft?: number
+    /** Present while a server is being waited for. `server` is absent with your own `connect`. */
+    waiting?: { server?: string; reason: 'busy' | 'down' | 'retry-after'; ms: number }
+  }
+
+  /** What `onSaved` gets. */
+  export interface ItemResult<Item = unknown> {
+    item: Item
+    /** With `toDirectory()`: the file's path in the directory, with `/` between its parts. */
+    path: string | undefined
+    /** `'planned'` comes only from a dry run. */
+    status: 'downloaded' | 'unchanged' | 'planned'
+    /** The file's length, unless both `connect` and `save` are your own, or it is only planned. */
+    bytes: number | undefined
   }
 
   /** What `onFailed` gets, and each of an `AggregateError`'s `errors`. */
@@ -78,52 +118,86 @@ declare namespace pooledDownload {
     path?: string
   }
 
-  /** Throw it from `download` to say that the server is full. The file is tried again, and the pool shrinks. */
-  export class ServerBusyError extends Error {
-    constructor(message?: string, options?: { retryAfter?: number | undefined; cause?: unknown })
-    readonly code: 'ERR_SERVER_BUSY'
-    /** How long the server asked to be left alone, in milliseconds. Honoured up to a minute. */
-    retryAfter: number | undefined
+  /** An item of the built-in sources and of `toDirectory()`. */
+  export type FileItem = string | URL | FileDescription
+
+  /** A file in a listed folder is described by `url`, `path`, `size` and `modified`. */
+  export interface FileDescription {
+    url: string | URL
+    /** Where to save it, relative to the directory. Default: the URL's last segment. */
+    path?: string | undefined
+    /** Checksums in hexadecimal. A file that does not match is not saved. */
+    md5?: string | undefined
+    sha1?: string | undefined
+    sha256?: string | undefined
+    sha512?: string | undefined
+    /** A file on disk that has both `size` and `modified` is not downloaded again. */
+    size?: number | undefined
+    /** Becomes the saved file's time. */
+    modified?: Date | number | string | undefined
+    /** Other URLs of the same file, tried in turn if `url` fails. */
+    mirrors?: ReadonlyArray<string | URL> | undefined
+    /** Makes an FTP or SFTP URL stand for the files beneath it. */
+    recursive?: boolean | undefined
+    /** With `recursive`: globs that a file must match one of, and globs that it must match none of. */
+    include?: string | ReadonlyArray<string> | undefined
+    exclude?: string | ReadonlyArray<string> | undefined
   }
 
-  /** An item of `http()` and `toDirectory()`. */
-  export type FileItem =
-    | string
-    | URL
-    | {
-        url: string | URL
-        /** Where to save it, relative to the directory. Default: the URL's last segment. */
-        path?: string | undefined
-        /** 64 hexadecimal digits. A file that does not match is not saved. */
-        sha256?: string | undefined
-      }
-
-  export interface HttpOptions {
-    /** Sent to the listed URLs, and never along a redirect to another origin. */
-    headers?: Record<string, string> | Iterable<readonly [string, string]> | undefined
-    /** PEM certificates to trust in place of the system's. */
-    ca?: string | Uint8Array | ReadonlyArray<string | Uint8Array> | undefined
-    /** In milliseconds. Default: 30,000. */
-    connectTimeout?: number | undefined
-    /** How long the server may send nothing, in milliseconds. Default: 30,000. */
-    stallTimeout?: number | undefined
-    /** The largest file that is given to a JavaScript `save`, in bytes. Default: 1 GiB. */
+  /** How a built-in source gives a file to your own `save`. */
+  export interface DeliveryOptions {
+    /** Gives a Node `Readable` in place of a `Buffer`. Default: `false`. */
+    stream?: boolean | undefined
+    /** The largest file that is given as a `Buffer`, in bytes. Default: 1 GiB. */
     maxBufferSize?: number | undefined
   }
 
-  /** A `connect` for http and https URLs. */
-  export function http(options?: HttpOptions): () => {
-    download: (item: FileItem) => Promise<NodeBuffer>
+  export interface HttpOptions extends httpTypes.HttpOptions, DeliveryOptions {}
+  export interface FtpOptions extends ftpTypes.FtpOptions, DeliveryOptions {}
+  export interface SftpOptions extends sftpTypes.SftpOptions, DeliveryOptions {}
+
+  export interface FromUrlsOptions extends DeliveryOptions {
+    http?: httpTypes.HttpOptions | undefined
+    ftp?: ftpTypes.FtpOptions | undefined
+    sftp?: sftpTypes.SftpOptions | undefined
+  }
+
+  export type BuiltInConnect<Contents> = () => {
+    download: (item: FileItem) => Promise<Contents>
     close: () => Promise<void>
   }
+
+  export interface BuiltInSource<SourceOptions> {
+    (options: SourceOptions & { stream: true }): BuiltInConnect<NodeReadable>
+    (options?: SourceOptions & { stream?: false | undefined }): BuiltInConnect<NodeBuffer>
+    (options?: SourceOptions): BuiltInConnect<NodeBuffer | NodeReadable>
+  }
+
+  /** A `connect` for http and https URLs. */
+  export const http: BuiltInSource<HttpOptions>
+  /** A `connect` for ftp, ftpes and ftps URLs. */
+  export const ftp: BuiltInSource<FtpOptions>
+  /** A `connect` for sftp URLs. */
+  export const sftp: BuiltInSource<SftpOptions>
+  /** A `connect` for a list that mixes all of these. */
+  export const fromUrls: BuiltInSource<FromUrlsOptions>
 
   export interface DirectoryOptions {
     /** What to do about a file that is already there and differs. Default: `'fail'`. */
     existing?: 'fail' | 'overwrite' | 'skip' | undefined
+    /** Whether a file is flushed to the disk before it counts as saved. Default: `true`. */
+    fsync?: boolean | undefined
+    /** With `'server'`, an item without a `path` gets the name that its server suggests. Default: `'url'`. */
+    names?: 'url' | 'server' | undefined
   }
 
-  /** Node's streams and web streams are async iterables. */
-  export type FileContents = string | ArrayBuffer | ArrayBufferView | AsyncIterable<string | Uint8Array>
+  /** Node's streams and web streams are async iterables. The last is a `fetch` `Response`. */
+  export type FileContents =
+    | string
+    | ArrayBuffer
+    | ArrayBufferView
+    | AsyncIterable<string | Uint8Array>
+    | { ok: boolean; status: number; arrayBuffer(): Promise<unknown> }
 
   /** A `save` that writes into a directory. A file gets its name only when it is whole. */
   export function toDirectory(
@@ -131,28 +205,46 @@ declare namespace pooledDownload {
     options?: DirectoryOptions,
   ): (contents: FileContents, item: FileItem) => Promise<void>
 
-  /** An error of `http()` or `toDirectory()`. */
-  export interface DownloadError extends Error {
+  /** An error of a built-in source or of `toDirectory()`. */
+  export class DownloadError extends Error {
     code:
       | 'ERR_BAD_RESPONSE'
       | 'ERR_CHECKSUM'
       | 'ERR_CONNECTION_FAILED'
       | 'ERR_CONNECTION_LOST'
       | 'ERR_FILE_EXISTS'
+      | 'ERR_FTP_STATUS'
+      | 'ERR_HEADERS'
+      | 'ERR_HOST_KEY'
+      | 'ERR_HTML_PAGE'
       | 'ERR_HTTP_STATUS'
+      | 'ERR_INTERNAL'
       | 'ERR_INVALID_ITEM'
+      | 'ERR_LOGIN'
       | 'ERR_PATH_CONFLICT'
       | 'ERR_PROXY'
       | 'ERR_REDIRECT'
       | 'ERR_SERVER_BUSY'
+      | 'ERR_SFTP_STATUS'
+      | 'ERR_SSH_CONFIG'
       | 'ERR_TIMEOUT'
       | 'ERR_TLS'
       | 'ERR_TOO_LARGE'
       | 'ERR_WRITE'
     /** The listed URL without its user and password. Not enumerable, since its query may be a secret. */
     url: string
-    /** The HTTP status, if there was an answer. */
+    /** What went wrong, without the URL and without advice. */
+    reason: string
+    /** The HTTP status, FTP reply code or SFTP status, if there was one. */
     status: number | undefined
+  }
+
+  /** Throw it from `download` to say that the server is full. The file is tried again, and the pool shrinks. */
+  export class ServerBusyError extends DownloadError {
+    constructor(message?: string, options?: { retryAfter?: number | undefined; cause?: unknown })
+    code: 'ERR_SERVER_BUSY'
+    /** How long the server asked to be left alone, in milliseconds. Honoured up to an hour. */
+    retryAfter: number | undefined
   }
 }
 

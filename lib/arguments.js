@@ -14,7 +14,9 @@ const { describe } = require('./text.js')
 function expecting(expected, hasType, isInRange = () => true) {
   return (name, value) => {
     const Type = !hasType(value) ? TypeError : !isInRange(value) ? RangeError : undefined
-    if (Type) throw new Type(`Expected \`${name}\` to be ${expected}, got ${describe(value)}`)
+    if (Type === undefined) return
+    const what = `be ${expected}, got ${describe(value)}`
+    throw Object.assign(new Type(`Expected \`${name}\` to ${what}`), { option: name, reason: `must ${what}` })
   }
 }
 
@@ -38,6 +40,8 @@ const countFrom = (least) =>
 const aFunction = expecting('a function', (value) => typeof value === 'function')
 const aDuration = number('a positive number of milliseconds', (value) => value > 0)
 const anObject = expecting('an object', (value) => typeof value === 'object' && value !== null && !Array.isArray(value))
+const aBoolean = expecting('a boolean', (value) => typeof value === 'boolean')
+const aRate = number('a positive number', (value) => value > 0)
 const aMax = countFrom(1)
 
 /**
@@ -74,10 +78,18 @@ const RUN_OPTIONS = {
   timeout: aDuration,
   retries: countFrom(0),
   shouldRetry: aFunction,
-  stopOnError: expecting('a boolean', (value) => typeof value === 'boolean'),
+  stopOnError: aBoolean,
+  giveUpAfter: number('a number of milliseconds from 0 up', (value) => value >= 0),
   distribution: oneOf('even', 'fastest'),
+  maxSockets: aMax,
+  split: aBoolean,
+  requestsPerSecond: aRate,
+  bytesPerSecond: aRate,
+  dryRun: aBoolean,
   onProgress: aFunction,
   onFailed: aFunction,
+  onSaved: aFunction,
+  onTrace: aFunction,
 }
 
 /**
@@ -94,4 +106,4 @@ function checkCall(connect, save, max, options) {
   return checkOptions(options, RUN_OPTIONS)
 }
 
-module.exports = { aDuration, checkCall, checkOptions, expecting, number, oneOf }
+module.exports = { aBoolean, aDuration, anObject, checkCall, checkOptions, expecting, number, oneOf }

@@ -3,13 +3,19 @@
 const { AsyncResource } = require('async_hooks')
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
+const { CommandCode, FaultCode, Flag, NO_ITEM } = require('./addon.js')
+const { attempt } = require('./attempt.js')
 const { toAddonItem } = require('./item.js')
-const { Command, Flag } = require('./wire.js')
 
-/** @typedef {import('../binding.js').FailureFields} FailureFields */
-/** @typedef {(code: number, a: number, b: number, failures: FailureFields[] | null) => unknown} Obey */
+/** @typedef {(code: number, number: number, item: number, detail: any) => unknown} CarryOut */
+/** @typedef {import('./errors.js').Hint} Hint */
 
+const EVENT_LENGTH = 5
+const COMMAND_LENGTH = 3
 const SETTLED = Promise.resolve()
+const FIRST_WITH_DETAIL = CommandCode.Found
+/** @type {Hint} */
+const NO_HINT = { fault: FaultCode.Unknown, retryAfter: 0 }
 
 /** Carries events to the scheduler and its commands back, both in batches. */
 class Bridge {
@@ -17,36 +23,47 @@ class Bridge {
   halted = false
 
   #core
-  #obey
+  #carryOut
   #context = new AsyncResource('pooledDownload')
-  #events = new Float64Array(24)
+  #events = new Float64Array(8 * EVENT_LENGTH)
   #length = 0
   #flushIsDue = false
-  /** @type {[Float64Array, FailureFields[] | null][]} */
+  #hasCalledUser = false
+  /** @type {[Float64Array, any[] | null][]} */
   #batches = []
 
   /**
    * @param {import('../binding.js').Run} core
-   * @param {Obey} obey
+   * @param {CarryOut} carryOut
    */
-  constructor(core, obey) {
+  constructor(core, carryOut) {
     this.#core = core
-    this.#obey = obey
+    this.#carryOut = carryOut
   }
 
   listen() {
-    this.#core.listen((commands, failures) => {
-      if (this.#batches.push([commands, failures]) === 1) this.#context.runInAsyncScope(this.#dispatch, this)
+    this.#core.listen((commands, details) => {
+      if (this.#batches.push([commands, details]) === 1) this.#context.runInAsyncScope(this.#dispatch, this)
     })
   }
 
   /**
-   * @param {number} code
-   * @param {number} [a]
-   * @param {number} [b]
+   * Calls a `download` or a `save`. If it fails at once, that is known before the next command is carried out.
+   * @type {typeof attempt}
    */
-  report(code, a = 0, b = 0) {
-    this.#add(code, a, b)
+  call(call, succeeded, failed) {
+    this.#hasCalledUser = true
+    attempt(call, succeeded, failed)
+  }
+
+  /**
+   * @param {number} code
+   * @param {number} [connection]
+   * @param {number} [item]
+   * @param {Hint} [hint]
+   */
+  report(code, connection = 0, item = NO_ITEM, hint = NO_HINT) {
+    this.#add(code, connection, item, hint)
     if (!this.#flushIsDue && this.#batches.length === 0) {
       this.#flushIsDue = true
       SETTLED.then(this.#flushIfDue)
@@ -55,46 +72,55 @@ class Bridge {
 
   /**
    * For an event that may halt the run, so that nothing starts between it and the next batch.
-   * @param {number} code
-   * @param {number} [a]
-   * @param {number} [b]
+   * @type {Bridge['report']}
    */
-  reportNow(code, a = 0, b = 0) {
-    this.#add(code, a, b)
+  reportNow(code, connection = 0, item = NO_ITEM, hint = NO_HINT) {
+    this.#add(code, connection, item, hint)
     this.flush()
   }
 
   flush() {
     const length = this.#length
     this.#length = 0
-    this.#heed(this.#core.step(this.#events, length))
+    this.#note(this.#core.step(this.#events, length))
   }
 
-  /** @param {unknown[]} values The next items, for a run that has `http()`. */
+  /** @param {number} count Of the next items, if both ends are the user's. */
+  count(count) {
+    this.#note(this.#core.list(count))
+  }
+
+  /** @param {unknown[]} values The next items, if an end is built in. */
   supply(values) {
-    this.#heed(this.#core.supply(values.map(toAddonItem)))
+    this.#note(this.#core.supply(values.map(toAddonItem)))
   }
 
   /** @param {number} flags */
-  #heed(flags) {
-    this.halted = (flags & Flag.halted) !== 0
-    if (flags & Flag.turnIsOver) setImmediate(() => this.#core.resume())
+  #note(flags) {
+    this.halted = (flags & Flag.Halted) !== 0
+    if (flags & Flag.TurnIsOver) setImmediate(() => this.#core.resume())
   }
 
   /**
    * @param {number} code
-   * @param {number} a
-   * @param {number} b
+   * @param {number} connection
+   * @param {number} item
+   * @param {Hint} hint
    */
-  #add(code, a, b) {
+  #add(code, connection, item, hint) {
     if (this.#length === this.#events.length) {
       const larger = new Float64Array(this.#length * 4)
       larger.set(this.#events)
       this.#events = larger
     }
-    this.#events[this.#length++] = code
-    this.#events[this.#length++] = a
-    this.#events[this.#length++] = b
+    const events = this.#events
+    const at = this.#length
+    events[at] = code
+    events[at + 1] = connection
+    events[at + 2] = item
+    events[at + 3] = hint.fault
+    events[at + 4] = hint.retryAfter
+    this.#length += EVENT_LENGTH
   }
 
   #flushIfDue = () => {
@@ -104,12 +130,14 @@ class Bridge {
 
   async #dispatch() {
     for (; this.#batches.length > 0; this.#batches.shift()) {
-      const [commands, failures] = this.#batches[0]
-      for (let at = 0; at < commands.length; at += 3) {
-        this.#obey(commands[at], commands[at + 1], commands[at + 2], failures)
-        if (commands[at] === Command.download) {
-          // A tick each for the download and its save: if one fails at once, the next must not start.
-          await SETTLED
+      const [commands, details] = this.#batches[0]
+      for (let at = 0, detailAt = 0; at < commands.length; at += COMMAND_LENGTH) {
+        const detail = commands[at] >= FIRST_WITH_DETAIL ? details?.[detailAt++] : undefined
+        this.#hasCalledUser = false
+        this.#carryOut(commands[at], commands[at + 1], commands[at + 2], detail)
+        // What has settled already reacts before this does, and may make the next call.
+        while (this.#hasCalledUser) {
+          this.#hasCalledUser = false
           await SETTLED
         }
       }

@@ -1,9 +1,10 @@
 'use strict'
 
+const { EventCode, NO_ITEM } = require('./addon.js')
 const { attempt } = require('./attempt.js')
 const { hintOf, timeoutError } = require('./errors.js')
+const { discardStream, isStream } = require('./streams.js')
 const { describe } = require('./text.js')
-const { Event } = require('./wire.js')
 
 /** Makes the calls on one of the user's connections, and reports how each ends. */
 class Connection {
@@ -11,7 +12,7 @@ class Connection {
   closeError
 
   #run
-  #slot
+  #id
   /** @type {any} */
   #handle
   /**
@@ -19,22 +20,32 @@ class Connection {
    * @type {'connect' | 'download' | 'close' | undefined}
    */
   #awaited
-  #item = 0
+  #item = NO_ITEM
   /** @type {unknown} */
   #value
 
   /**
    * @param {import('./run.js').Run} run
-   * @param {number} slot
+   * @param {number} id
    */
-  constructor(run, slot) {
+  constructor(run, id) {
     this.#run = run
-    this.#slot = slot
+    this.#id = id
+  }
+
+  /**
+   * @param {'connect' | 'download' | 'close'} operation
+   * @param {number} item
+   */
+  #begin(operation, item) {
+    this.#awaited = operation
+    this.#item = item
+    if (this.#run.options.timeout !== undefined) this.ping(item)
   }
 
   open() {
-    this.#awaited = 'connect'
-    attempt(this.#run.connect, this.#opened, (error) => this.#refused(Event.connectFailed, error))
+    this.#begin('connect', NO_ITEM)
+    attempt(this.#run.connect, this.#opened, (error) => this.#refused(EventCode.ConnectFailed, error))
   }
 
   /** @param {any} handle */
@@ -51,9 +62,9 @@ class Connection {
         )
       }
     } catch (error) {
-      this.#run.interrupt(Event.faulted, error)
+      this.#run.interrupt(EventCode.Faulted, error)
     }
-    bridge.reportNow(Event.connected, this.#slot)
+    bridge.reportNow(EventCode.Connected, this.#id)
   }
 
   /**
@@ -63,7 +74,7 @@ class Connection {
   #refused(event, error) {
     if (this.#awaited === 'connect') this.#run.lastRefusal = error
     this.#awaited = undefined
-    this.#run.bridge.reportNow(event, this.#slot, hintOf(error).retryAfter)
+    this.#run.bridge.reportNow(event, this.#id, NO_ITEM, hintOf(error))
   }
 
   /**
@@ -71,51 +82,41 @@ class Connection {
    * @param {unknown} value
    */
   download(item, value) {
-    this.#awaited = 'download'
-    this.#item = item
+    this.#begin('download', item)
     this.#value = value
-    attempt(this.#callDownload, this.#downloaded, this.#downloadFailed)
+    this.#run.bridge.call(this.#callDownload, this.#downloaded, this.#downloadFailed)
   }
 
   #callDownload = () => this.#handle.download(this.#value)
 
   /** @param {unknown} contents */
   #downloaded = (contents) => {
-    const run = this.#run
-    if (this.#awaited !== 'download' || run.isAborted) return
+    const { bridge, saver, isAborted } = this.#run
+    if (this.#awaited !== 'download' || isAborted) return discardStream(contents)
     this.#awaited = undefined
-    const { bridge, save } = run
-    const item = this.#item
-    const value = this.#value
-    bridge.report(Event.downloaded, this.#slot)
-    attempt(
-      () => save(contents, value),
-      () => {
-        run.forget(item)
-        bridge.report(Event.saved, this.#slot)
-      },
-      (error) => {
-        run.failures.record(item, error)
-        bridge.reportNow(Event.saveFailed, this.#slot, item)
-      },
-    )
+    if (isStream(contents)) {
+      bridge.report(EventCode.Streaming, this.#id, this.#item)
+      saver.saveStream(this.#id, this.#item, contents)
+    } else {
+      bridge.report(EventCode.Downloaded, this.#id, this.#item)
+      saver.save(this.#id, this.#item, contents)
+    }
   }
 
   /** @param {unknown} error */
   #downloadFailed = (error) => {
     if (this.#awaited !== 'download') return
     this.#awaited = undefined
-    const { event, retryAfter } = hintOf(error)
-    this.#run.failures.record(this.#item, error)
-    this.#run.bridge.reportNow(event, this.#slot, retryAfter)
+    this.#run.failures.recordDownload(this.#item, error)
+    this.#run.bridge.reportNow(EventCode.DownloadFailed, this.#id, this.#item, hintOf(error))
   }
 
   close() {
-    this.#awaited = 'close'
+    this.#begin('close', NO_ITEM)
     attempt(
       () => (typeof this.#handle?.close === 'function' ? this.#handle.close() : undefined),
-      () => this.#closed(Event.closed),
-      (error) => this.#closed(Event.closeFailed, error),
+      () => this.#closed(EventCode.Closed),
+      (error) => this.#closed(EventCode.CloseFailed, error),
     )
   }
 
@@ -127,17 +128,22 @@ class Connection {
     if (this.#awaited !== 'close') return
     this.#awaited = undefined
     this.closeError = error
-    this.#run.bridge.report(event, this.#slot)
+    this.#run.bridge.report(event, this.#id)
   }
 
-  /** @param {number | undefined} timeout */
-  expire(timeout) {
+  /** @param {number} item */
+  ping(item) {
+    if (this.#awaited !== undefined && this.#item === item) this.#run.bridge.report(EventCode.Running, this.#id, item)
+  }
+
+  /** @param {number} item */
+  expire(item) {
     const operation = this.#awaited
-    if (operation === undefined) return
-    const error = timeoutError(`The ${operation} took longer than ${timeout} ms`)
-    if (operation === 'connect') this.#refused(Event.connectAbandoned, error)
+    if (operation === undefined || this.#item !== item) return
+    const error = timeoutError(`The ${operation} took longer than ${this.#run.options.timeout} ms`)
+    if (operation === 'connect') this.#refused(EventCode.ConnectAbandoned, error)
     else if (operation === 'download') this.#downloadFailed(error)
-    else this.#closed(Event.closeFailed, error)
+    else this.#closed(EventCode.CloseFailed, error)
   }
 }
 

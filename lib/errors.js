@@ -2,23 +2,42 @@
 
 // Errors are made here and not in Rust, so that they are instances of the caller's `Error`.
 
+const { FaultCode } = require('./addon.js')
 const { number } = require('./arguments.js')
 const { urlOf } = require('./item.js')
 const { showUrl, withoutCredentials } = require('./text.js')
-const { Event } = require('./wire.js')
 
 /** @typedef {import('../binding.js').FailureFields} FailureFields */
+/** @typedef {{ fault: number, retryAfter: number, isRefusal?: boolean }} Hint How to report an error to the scheduler. */
 
 /**
- * The event that each of our errors is reported by. Looking a value up here runs none of its code.
- * @type {WeakMap<object, { event: number, failure?: FailureFields }>}
+ * What is known of each of our errors. Looking a value up here runs none of its code.
+ * @type {WeakMap<object, { fault: number, code: string, status?: number | undefined }>}
  */
 const origins = new WeakMap()
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  ERR_FILE_EXISTS: "Use existing: 'overwrite' or 'skip'",
+  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it as `hostKey`",
+  ERR_TOO_LARGE: 'Raise `maxBufferSize`, or use `stream: true` or toDirectory()',
+}
 
 // NaN is let through: it is what a missing header converts to, and means "not said".
 const aDelay = number('a number of milliseconds', () => true)
 
-class ServerBusyError extends Error {
+class DownloadError extends Error {
+  /**
+   * An item that cannot be used is a `TypeError` as well.
+   * @param {any} value
+   */
+  static [Symbol.hasInstance](value) {
+    const isInvalidItem = this === DownloadError && origins.get(value)?.code === 'ERR_INVALID_ITEM'
+    return isInvalidItem || Function.prototype[Symbol.hasInstance].call(this, value)
+  }
+}
+
+class ServerBusyError extends DownloadError {
   code = 'ERR_SERVER_BUSY'
 
   /**
@@ -29,23 +48,34 @@ class ServerBusyError extends Error {
     super(message, options)
     if (options.retryAfter !== undefined) aDelay('retryAfter', options.retryAfter)
     this.retryAfter = options.retryAfter
-    origins.set(this, { event: Event.busy })
+    origins.set(this, { fault: FaultCode.Busy, code: this.code })
   }
 }
-Object.defineProperty(ServerBusyError.prototype, 'name', {
-  value: 'ServerBusyError',
-  writable: true,
-  configurable: true,
-})
 
 /**
- * How to report a thrown value to the scheduler.
+ * Gives an object a property that is not printed with it.
+ * @param {object} object
+ * @param {string} name
+ * @param {unknown} value
+ */
+const defineHidden = (object, name, value) =>
+  Object.defineProperty(object, name, { value, writable: true, configurable: true })
+
+defineHidden(DownloadError.prototype, 'name', 'DownloadError')
+defineHidden(ServerBusyError.prototype, 'name', 'ServerBusyError')
+
+/**
  * @param {any} error
+ * @returns {Hint}
  */
 function hintOf(error) {
-  const event = origins.get(error)?.event ?? Event.downloadFailed
-  return { event, retryAfter: event === Event.busy && typeof error.retryAfter === 'number' ? error.retryAfter : 0 }
+  const { fault = FaultCode.Unknown, code } = origins.get(error) ?? {}
+  const retryAfter = fault === FaultCode.Busy && typeof error.retryAfter === 'number' ? error.retryAfter : 0
+  return { fault, retryAfter, isRefusal: code === 'ERR_HTTP_STATUS' || code === 'ERR_SERVER_BUSY' }
 }
+
+/** @param {any} error */
+const isConnectionFailed = (error) => origins.get(error)?.code === 'ERR_CONNECTION_FAILED'
 
 /**
  * For errors that a run may keep by the million. Their stacks would show only our own frames.
@@ -65,44 +95,47 @@ function withoutStack(create) {
 
 /** @param {string} message */
 function timeoutError(message) {
-  return Object.assign(new Error(message), { name: 'TimeoutError', code: 'ERR_TIMEOUT' })
+  return Object.assign(new DownloadError(message), { name: 'TimeoutError', code: 'ERR_TIMEOUT' })
+}
+
+/** @param {unknown} cause */
+function connectionFailed(cause) {
+  const code = 'ERR_CONNECTION_FAILED'
+  const error = Object.assign(new DownloadError('Connection Failed', { cause }), { code })
+  origins.set(error, { fault: FaultCode.Unknown, code })
+  return error
 }
 
 /**
- * @param {string} message
- * @param {unknown} cause
- */
-function connectionFailed(message, cause) {
-  return Object.assign(new Error(message, { cause }), { code: 'ERR_CONNECTION_FAILED' })
-}
-
-/**
- * The error for a failure of `http()` or `toDirectory()`.
+ * The error for a failure of a built-in source or of `toDirectory()`.
  * @param {FailureFields} failure
- * @param {unknown} value The item.
- * @param {string} [connectionFailedMessage]
+ * @param {unknown} item
+ * @param {{ cause: unknown }} [options]
  */
-function errorFrom(failure, value, connectionFailedMessage = 'Connection Failed') {
-  const url = urlOf(value)
-  const message = url ? `${failure.message} (${showUrl(url)})` : failure.message
-  const error = withoutStack(() => instantiate(failure, message, connectionFailedMessage))
-  Object.assign(error, { code: failure.code, status: failure.status })
-  // Not enumerable, so that printing the error does not print a signed query.
-  Object.defineProperty(error, 'url', { value: withoutCredentials(url), writable: true, configurable: true })
-  origins.set(error, { event: failure.event, failure })
+function errorFrom(failure, item, options) {
+  const { code, message: reason, status, fault } = failure
+  const url = urlOf(item)
+  const message = `${reason}${url ? ` (${showUrl(url)})` : ''}${code in ADVICE ? `. ${ADVICE[code]}` : ''}`
+  const error = withoutStack(() => instantiate(failure, message, options))
+  Object.assign(error, { code, status })
+  // Its query may be a signature.
+  defineHidden(error, 'url', withoutCredentials(url))
+  defineHidden(error, 'reason', reason)
+  origins.set(error, { fault, code })
   return error
 }
 
 /**
  * @param {FailureFields} failure
  * @param {string} message
- * @param {string} connectionFailedMessage
+ * @param {{ cause: unknown } | undefined} options
+ * @returns {Error}
  */
-function instantiate({ code, message: reason, systemCode, retryAfter }, message, connectionFailedMessage) {
+function instantiate({ code, message: reason, systemCode, retryAfter }, message, options) {
   const cause = () => Object.assign(new Error(reason), { code: systemCode })
   switch (code) {
     case 'ERR_CONNECTION_FAILED':
-      return connectionFailed(connectionFailedMessage, systemCode === 'ETIMEDOUT' ? timeoutError(reason) : cause())
+      return connectionFailed(systemCode === 'ETIMEDOUT' ? timeoutError(reason) : cause())
     case 'ERR_SERVER_BUSY':
       return new ServerBusyError(message, { retryAfter })
     case 'ERR_TIMEOUT':
@@ -110,33 +143,37 @@ function instantiate({ code, message: reason, systemCode, retryAfter }, message,
     case 'ERR_INVALID_ITEM':
       return new TypeError(message)
     default:
-      return new Error(message, systemCode ? { cause: cause() } : {})
+      return new DownloadError(message, systemCode ? { cause: cause() } : options)
   }
 }
 
 /**
- * What an error of `errorFrom` was made from.
- * @param {any} error
+ * For a `fetch` that did not give the file.
+ * @param {Response} response
+ * @param {unknown} item
  */
-const failureOf = (error) => origins.get(error)?.failure
-
-/**
- * The same failure, told of another item on the same server.
- * @param {any} error
- * @param {unknown} value
- */
-function restate(error, value) {
-  const failure = failureOf(error)
-  return failure ? errorFrom(failure, value, error.message) : error
+function errorOfResponse({ status, headers }, item) {
+  const isBusy = status === 429 || status === 503
+  const wait = headers.get('retry-after') ?? ''
+  const failure = {
+    code: isBusy ? 'ERR_SERVER_BUSY' : 'ERR_HTTP_STATUS',
+    message: `The server answered ${status}`,
+    status,
+    retryAfter: Number(wait) * 1000 || Date.parse(wait) - Date.now() || undefined,
+    fault: isBusy ? FaultCode.Busy : status >= 500 || status === 408 ? FaultCode.Transient : FaultCode.Permanent,
+  }
+  return errorFrom(failure, item)
 }
 
 module.exports = {
+  DownloadError,
   ServerBusyError,
   connectionFailed,
+  defineHidden,
   errorFrom,
-  failureOf,
+  errorOfResponse,
   hintOf,
-  restate,
+  isConnectionFailed,
   timeoutError,
   withoutStack,
 }

@@ -1,7 +1,8 @@
 'use strict'
 
-const { failureOf, restate, withoutStack } = require('./errors.js')
-const { messageOf } = require('./text.js')
+const { defineHidden, withoutStack } = require('./errors.js')
+const { urlOf } = require('./item.js')
+const { messageOf, showUrl } = require('./text.js')
 
 /** @typedef {import('../index.js').ItemFailure} ItemFailure */
 
@@ -14,6 +15,8 @@ class Failures {
   #errors = new Map()
   /** @type {[number, ItemFailure][]} */
   #givenUp = []
+  /** @type {unknown} */
+  #lastOfDownload
 
   /**
    * @param {number} item
@@ -21,6 +24,17 @@ class Failures {
    */
   record(item, error) {
     this.#errors.set(item, error)
+  }
+
+  /** @type {Failures['record']} */
+  recordDownload(item, error) {
+    this.record(item, error)
+    this.#lastOfDownload = error
+  }
+
+  /** @param {number} item One that fails because the server does. */
+  blameServer(item) {
+    this.record(item, this.#lastOfDownload)
   }
 
   /** @param {number} item */
@@ -35,17 +49,17 @@ class Failures {
 
   /**
    * @param {number} item
-   * @param {number} causeItem Another item, if this one is given up because its server is.
    * @param {unknown} value
-   * @param {() => string | null | undefined} findPath
+   * @param {{ path: string | undefined, isListed: boolean }} about
    */
-  giveUp(item, causeItem, value, findPath) {
-    const cause = causeItem === item ? this.errorOf(item) : restate(this.errorOf(causeItem), value)
-    const message = `Item ${item + 1} of the list failed: ${messageOf(cause)}`
+  giveUp(item, value, { path, isListed }) {
+    const cause = this.errorOf(item)
+    const [reason, name] = [messageOf(cause), showUrl(urlOf(value))]
+    const subject = isListed ? `Item ${item + 1} of the list` : 'An item in a folder'
+    const message = `${subject} failed: ${reason}${name === '' || reason.includes(`(${name})`) ? '' : ` (${name})`}`
     const error = withoutStack(() => new Error(message, { cause }))
-    // Not enumerable, so that printing the error does not print a URL's password.
-    Object.defineProperty(error, 'item', { value, writable: true, configurable: true })
-    const path = failureOf(cause)?.code === 'ERR_INVALID_ITEM' ? undefined : findPath()
+    // A URL may have a password.
+    defineHidden(error, 'item', value)
     const failure = /** @type {ItemFailure} */ (Object.assign(error, path ? { path } : {}))
     this.#givenUp.push([item, failure])
     return failure
@@ -63,4 +77,4 @@ class Failures {
   }
 }
 
-module.exports = { Failures, MOST_FAILURES }
+module.exports = { Failures }

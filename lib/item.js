@@ -1,6 +1,14 @@
 'use strict'
 
+// Items as they cross between JavaScript and Rust.
+
 const { describe, messageOf } = require('./text.js')
+
+/** @typedef {import('../binding.js').ItemFields} ItemFields */
+
+/** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
+const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
+const OTHER_CHECKSUM = /^(md\d|sha[-_ ]?\d|crc|blake|xxh|adler)|^(checksums?|hash|digest|integrity)$/i
 
 /**
  * A `URL` is known by its `href`, since a test runner may bring a `URL` class of its own.
@@ -8,36 +16,127 @@ const { describe, messageOf } = require('./text.js')
  */
 const textOf = (value) => (typeof value === 'string' ? value : value?.href)
 
+class ItemProblem extends Error {}
+
+/**
+ * @template T
+ * @param {string} name
+ * @param {unknown} given
+ * @param {string} expected
+ * @param {(given: any) => T | undefined} convert
+ */
+function field(name, given, expected, convert) {
+  if (given === undefined || given === null) return undefined
+  const converted = convert(given)
+  if (converted === undefined) throw new ItemProblem(`Expected \`${name}\` to be ${expected}, got ${describe(given)}`)
+  return converted
+}
+
+/** @param {unknown} given */
+const toText = (given) => (typeof given === 'string' ? given : undefined)
+/** @param {unknown} given */
+const toFlag = (given) => (typeof given === 'boolean' ? given : undefined)
+
+/** @param {any} given */
+function toSize(given) {
+  const size = typeof given === 'object' || given === '' ? NaN : Number(given)
+  return Number.isSafeInteger(size) && size >= 0 ? size : undefined
+}
+
+/** @param {any} given */
+function toTime(given) {
+  const time = new Date(given).getTime()
+  return Number.isNaN(time) ? undefined : time
+}
+
+/**
+ * @param {(given: any) => unknown} convert
+ * @returns {(given: unknown) => string[] | undefined}
+ */
+const toTexts = (convert) => (given) => {
+  const texts = [given].flat().map(convert)
+  return texts.every((text) => typeof text === 'string') ? texts : undefined
+}
+
+/**
+ * A checksum is verified or refused, and never ignored.
+ * @param {any} value
+ */
+function checksumsOf(value) {
+  /** @type {[string, string][] | undefined} */
+  let checksums
+  // The usual names are read even if they are getters of a class.
+  for (const name of new Set(['md5', 'sha1', 'sha256', 'sha512', ...Object.keys(value)])) {
+    if (value[name] === undefined || value[name] === null) continue
+    const algorithm = KNOWN_CHECKSUM.exec(name)?.[1].toLowerCase().replace(/[-_ ]/, '')
+    if (algorithm) {
+      checksums ??= []
+      checksums.push([algorithm, field(name, value[name], 'a string', toText) ?? ''])
+    } else if (OTHER_CHECKSUM.test(name)) {
+      throw new ItemProblem(`The checksum ${describe(name)} cannot be verified: give md5, sha1, sha256 or sha512`)
+    }
+  }
+  return checksums
+}
+
+/**
+ * @param {any} value
+ * @param {string} url
+ * @returns {string | ItemFields}
+ */
+function fieldsOf(value, url) {
+  /** @param {'include' | 'exclude'} name */
+  const globs = (name) => field(name, value[name], 'a glob or an array of globs', toTexts(toText)) ?? []
+  const path = field('path', value.path, 'a string', toText)
+  const checksums = checksumsOf(value)
+  const size = field('size', value.size, 'a number of bytes', toSize)
+  const modified = field('modified', value.modified, 'a date', toTime)
+  const mirrors = field('mirrors', value.mirrors, 'an array of URLs', toTexts(textOf))
+  if (field('recursive', value.recursive, 'a boolean', toFlag)) {
+    if (checksums || mirrors?.length) throw new ItemProblem('A folder can have no checksum and no mirrors')
+    return { url, path, globs: [globs('include'), globs('exclude')] }
+  }
+  return (path ?? checksums ?? size ?? modified ?? mirrors) === undefined
+    ? url
+    : { url, path, checksums, size, modified, mirrors }
+}
+
 /**
  * A wrong item is no exception: it fails in its turn, like any other file.
  * @param {any} value
- * @returns {string | import('../binding.js').ItemFields}
+ * @returns {string | ItemFields}
  */
 function toAddonItem(value) {
   if (typeof value === 'string') return value
   try {
     const url = textOf(value?.url ?? value)
-    if (typeof url !== 'string') {
-      return { url: '', problem: `Expected a string, a URL or { url, path?, sha256? }, got ${describe(value)}` }
-    }
-    const path = value.path ?? undefined
-    const sha256 = value.sha256 ?? undefined
-    if (path === undefined && sha256 === undefined) return url
-    for (const [name, field] of Object.entries({ path, sha256 })) {
-      if (field !== undefined && typeof field !== 'string') {
-        return { url, problem: `Expected \`${name}\` to be a string, got ${describe(field)}` }
-      }
-    }
-    return { url, path, sha256 }
+    if (typeof url !== 'string') throw new ItemProblem(`Expected a string, a URL or { url }, got ${describe(value)}`)
+    return value.url === undefined ? url : fieldsOf(value, url)
   } catch (error) {
-    return { url: '', problem: `The item cannot be read: ${messageOf(error)}` }
+    const problem = error instanceof ItemProblem ? error.message : `The item cannot be read: ${messageOf(error)}`
+    return { url: '', problem }
   }
 }
 
-/** @param {unknown} value */
+/**
+ * Empty for an item that has none.
+ * @param {any} value
+ */
 function urlOf(value) {
-  const item = toAddonItem(value)
-  return typeof item === 'string' ? item : item.url
+  try {
+    return toText(textOf(value?.url ?? value)) ?? ''
+  } catch {
+    return ''
+  }
 }
 
-module.exports = { toAddonItem, urlOf }
+/**
+ * What the user's callbacks get for an item that was found in a folder.
+ * @param {import('../binding.js').FoundFields} found
+ */
+function itemFrom({ url, path, size, modified, include, exclude }) {
+  if (include) return { url, path, recursive: true, include, exclude }
+  return { url, path, size, modified: modified === undefined ? undefined : new Date(modified) }
+}
+
+module.exports = { itemFrom, toAddonItem, urlOf }

@@ -2,8 +2,8 @@
 
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
+const { EventCode } = require('./addon.js')
 const { describe } = require('./text.js')
-const { Event } = require('./wire.js')
 
 /** @typedef {import('./run.js').Run} Run */
 
@@ -97,7 +97,7 @@ class StreamedList {
         const { done, value } = await this.#iterator.next()
         if (done) {
           this.#end(run)
-          run.bridge.reportNow(Event.listEnded)
+          run.bridge.reportNow(EventCode.ListEnded)
         } else {
           this.#values.set(this.#read++, value)
           // Items that come in a burst are announced together.
@@ -107,7 +107,7 @@ class StreamedList {
       this.#announce(run)
     } catch (error) {
       this.#end(run)
-      run.interrupt(Event.listFailed, error)
+      run.interrupt(EventCode.ListFailed, error)
     }
     this.#isReading = false
   }

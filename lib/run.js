@@ -1,16 +1,19 @@
 'use strict'
 
-const addon = require('./addon.js')
+const { CommandCode, EventCode, OutcomeCode } = require('./addon.js')
 const { checkCall } = require('./arguments.js')
 const { attempt } = require('./attempt.js')
 const { Bridge } = require('./bridge.js')
 const { Connection } = require('./connection.js')
-const { directorySessionOf } = require('./directory.js')
+const { createCore } = require('./core.js')
+const { directoryOf } = require('./directory.js')
 const { connectionFailed, errorFrom } = require('./errors.js')
 const { Failures } = require('./failures.js')
-const { httpSessionOf } = require('./http.js')
+const { itemFrom } = require('./item.js')
 const { openList } = require('./list.js')
-const { Command, Event, Outcome } = require('./wire.js')
+const { Observers } = require('./observers.js')
+const { Saver } = require('./saver.js')
+const { clientOf } = require('./sources/index.js')
 
 /** @typedef {import('../index.js').Options<any>} Options */
 
@@ -21,7 +24,6 @@ const { Command, Event, Outcome } = require('./wire.js')
  * @property {unknown} list
  * @property {number} max
  * @property {Options} options
- * @property {string} connectionFailedMessage
  */
 
 /** The JavaScript half of one call. It does what the scheduler says, and decides nothing. */
@@ -32,57 +34,54 @@ class Run {
   lastRefusal
 
   #list
-  #http
-  #directory
-  #connectionFailedMessage
+  /**
+   * The items from folders that are under way here.
+   * @type {Map<number, unknown>}
+   */
+  #found = new Map()
+  #ends
   #resolve
   #reject
   /** @type {Connection[]} */
   #connections = []
   /** @type {{ error: unknown } | undefined} */
   #interruption
-  #totals = { total: 0, saved: 0 }
-  /** @type {Set<Promise<void>>} */
-  #observers = new Set()
+  /**
+   * Of the item that is given up next.
+   * @type {string | undefined}
+   */
+  #path
+  #observers = new Observers((error) => this.interrupt(EventCode.Faulted, error))
 
   /**
    * @param {Call} call
    * @param {(value: undefined) => void} resolve
    * @param {(error: unknown) => void} reject
    */
-  constructor({ connect, save, list, max, options, connectionFailedMessage }, resolve, reject) {
+  constructor({ connect, save, list, max, options }, resolve, reject) {
     this.#list = openList(list)
-    this.#http = httpSessionOf(connect, connectionFailedMessage)
-    this.#directory = directorySessionOf(save)
-    this.#connectionFailedMessage = connectionFailedMessage
+    const client = clientOf(connect)
+    this.#ends = { client, directory: directoryOf(save, client !== undefined) }
     this.#resolve = resolve
     this.#reject = reject
     this.options = options
-    this.connect = this.#http?.connect ?? connect
-    this.save = this.#directory?.save ?? save
-    const core = new addon.Run(
-      {
-        max,
-        length: this.#list.length,
-        even: options.distribution !== 'fastest',
-        timeout: options.timeout,
-        retries: options.retries ?? 0,
-        asksBeforeRetry: options.shouldRetry !== undefined,
-        stopOnError: options.stopOnError ?? true,
-        reports: options.onProgress !== undefined,
-      },
-      this.#http?.client,
-      this.#directory?.directory,
-    )
-    this.bridge = new Bridge(core, this.#obey)
+    this.connect = connect
+    const core = createCore(this.#ends, this.#list.length, max, options)
+    this.bridge = new Bridge(core, this.#carryOut)
+    this.saver = new Saver(this, save, this.#ends.directory && ((item) => core.writer(item)))
   }
 
   start() {
     const { signal } = this.options
     this.bridge.listen()
     if (signal?.aborted) return this.#abort()
-    this.bridge.flush()
+    if (this.#list.length && !this.#hasBuiltInEnd) this.bridge.count(this.#list.length)
+    else this.bridge.flush()
     signal?.addEventListener('abort', this.#abort)
+  }
+
+  get #hasBuiltInEnd() {
+    return Boolean(this.#ends.client || this.#ends.directory)
   }
 
   /**
@@ -95,135 +94,145 @@ class Run {
     this.bridge.reportNow(event)
   }
 
-  /** @param {unknown[]} values The next items of the list. Only `http()` needs to see them. */
+  /** @param {unknown[]} values The next items of the list. */
   announce(values) {
-    if (this.#http) this.bridge.supply(values)
-    else for (const _ of values) this.bridge.report(Event.listed)
+    if (this.#hasBuiltInEnd) this.bridge.supply(values)
+    else this.bridge.count(values.length)
+  }
+
+  /** @param {number} item */
+  itemOf(item) {
+    return this.#found.size > 0 && this.#found.has(item) ? this.#found.get(item) : this.#list.get(item)
+  }
+
+  /**
+   * @param {import('../binding.js').FailureFields} failure
+   * @param {number} item
+   */
+  errorFrom(failure, item) {
+    const value = this.itemOf(item)
+    return this.#ends.client?.errorFrom(failure, value) ?? errorFrom(failure, value)
+  }
+
+  /**
+   * @param {number} item
+   * @param {import('../binding.js').SavedFields} saved
+   */
+  tellSaved(item, { path, status, bytes }) {
+    this.#observers.notify(this.options.onSaved, { item: this.itemOf(item), path, status, bytes })
+    this.forget(item)
   }
 
   /** @param {number} item */
   forget(item) {
-    this.#list.release(item)
+    this.#release(item)
     this.failures.forget(item)
   }
 
-  /**
-   * @param {number} start
-   * @param {number} end
-   */
-  #forgetRange(start, end) {
-    for (let item = start; item < end; item++) this.forget(item)
+  /** @param {number} item */
+  #release(item) {
+    if (this.#found.size === 0 || !this.#found.delete(item)) this.#list.release(item)
   }
 
   #abort = () => {
     this.isAborted = true
-    this.interrupt(Event.aborted, this.options.signal?.reason)
+    this.interrupt(EventCode.Aborted, this.options.signal?.reason)
   }
 
-  /** @type {import('./bridge.js').Obey} */
-  #obey = (code, a, b, failures) => {
+  /** @type {import('./bridge.js').CarryOut} */
+  #carryOut = (code, number, item, detail) => {
     switch (code) {
-      case Command.download:
-        return this.#download(a, b)
-      case Command.nativeSaved:
-        return this.#forgetRange(a, b)
-      case Command.connect:
-        return this.#open(a)
-      case Command.close:
-        return this.#connections[a].close()
-      case Command.expire:
-        return this.#connections[a]?.expire(this.options.timeout)
-      case Command.read:
-        return this.#list.read(a, this)
-      case Command.askRetry:
-        return this.#askRetry(a)
-      case Command.giveUp:
-        return this.#giveUp(a, b)
-      case Command.nativeFailed:
-        return (
-          failures && this.failures.record(a, errorFrom(failures[b], this.#list.get(a), this.#connectionFailedMessage))
-        )
-      case Command.totals:
-        return Object.assign(this.#totals, { total: a, saved: b })
-      case Command.progress:
-        return this.#reportProgress(a, b)
-      case Command.settle:
-        return this.#settle(a, b)
+      case CommandCode.Download:
+        if (this.bridge.halted) return this.bridge.report(EventCode.Skipped, number, item)
+        return this.#connections[number].download(item, this.#list.get(item))
+      case CommandCode.Buffer:
+        return this.saver.save(number, item, detail, detail.length)
+      case CommandCode.Stream:
+        return this.saver.saveNativeStream(number, item, detail)
+      case CommandCode.Released:
+        for (let released = number; released < item; released++) this.forget(released)
+        return
+      case CommandCode.Saved:
+        return this.tellSaved(item, detail)
+      case CommandCode.Found:
+        return this.#found.has(item) || this.#found.set(item, itemFrom(detail))
+      case CommandCode.Connect:
+        return this.#open(number)
+      case CommandCode.Close:
+        return this.#connections[number].close()
+      case CommandCode.Ping:
+        return this.#connections[number]?.ping(item)
+      case CommandCode.Expire:
+        return this.#connections[number]?.expire(item)
+      case CommandCode.Read:
+        return this.#list.read(number, this)
+      case CommandCode.Failed:
+        return this.failures.record(item, this.errorFrom(detail, item))
+      case CommandCode.Named:
+        this.#path = detail
+        return
+      case CommandCode.AskRetry:
+        return this.#askRetry(item)
+      case CommandCode.GiveUpWithServer:
+        this.failures.blameServer(item)
+        return this.#giveUp(item)
+      case CommandCode.GiveUp:
+        return this.#giveUp(item)
+      case CommandCode.Progress:
+        return this.#reportProgress(detail)
+      case CommandCode.Trace:
+        return this.#observers.notify(this.options.onTrace, detail)
+      case CommandCode.Crashed:
+        this.#interruption = { error: errorFrom(detail, undefined) }
+        return this.#settle(OutcomeCode.Interrupted, item)
+      case CommandCode.Settle:
+        return this.#settle(number, item)
     }
   }
 
-  /** @param {number} slot */
-  #open(slot) {
-    if (this.bridge.halted) return this.bridge.report(Event.skipped, slot)
-    this.#connections[slot] = new Connection(this, slot)
-    this.#connections[slot].open()
-  }
-
-  /**
-   * @param {number} slot
-   * @param {number} item
-   */
-  #download(slot, item) {
-    if (this.bridge.halted) return this.bridge.report(Event.skipped, slot)
-    const value = this.#list.get(item)
-    // Downloads start in list order and end in any, so names are given out here.
-    this.#directory?.claim(value)
-    this.#connections[slot].download(item, value)
+  /** @param {number} id */
+  #open(id) {
+    if (this.bridge.halted) return this.bridge.report(EventCode.Skipped, id)
+    this.#connections[id] = new Connection(this, id)
+    this.#connections[id].open()
   }
 
   /** @param {number} item */
   #askRetry(item) {
-    if (this.bridge.halted) return this.bridge.report(Event.retryAnswered, 0, item)
+    if (this.bridge.halted) return this.bridge.report(EventCode.RetryDeclined, 0, item)
     const { shouldRetry } = this.options
     attempt(
-      () => shouldRetry?.(this.failures.errorOf(item), this.#list.get(item)),
-      (retry) => this.bridge.reportNow(Event.retryAnswered, retry ? 1 : 0, item),
+      () => shouldRetry?.(this.failures.errorOf(item), this.itemOf(item)),
+      (retry) => this.bridge.reportNow(retry ? EventCode.RetryGranted : EventCode.RetryDeclined, 0, item),
       (error) => {
-        this.interrupt(Event.faulted, error)
-        this.bridge.report(Event.retryAnswered, 0, item)
+        this.interrupt(EventCode.Faulted, error)
+        this.bridge.report(EventCode.RetryDeclined, 0, item)
       },
     )
   }
 
-  /**
-   * @param {number} item
-   * @param {number} causeItem
-   */
-  #giveUp(item, causeItem) {
-    const value = this.#list.get(item)
-    const failure = this.failures.giveUp(item, causeItem, value, () => this.#directory?.claim(value))
-    this.#notify(this.options.onFailed, failure)
+  /** @param {number} item */
+  #giveUp(item) {
+    const failure = this.failures.giveUp(item, this.itemOf(item), {
+      path: this.#path,
+      isListed: !this.#found.has(item),
+    })
+    this.#path = undefined
+    this.#release(item)
+    this.#observers.notify(this.options.onFailed, failure)
     const overflow = this.failures.overflow()
-    if (overflow) this.interrupt(Event.faulted, overflow)
+    if (overflow) this.interrupt(EventCode.Faulted, overflow)
   }
 
-  /**
-   * @param {number} failed
-   * @param {number} connections
-   */
-  #reportProgress(failed, connections) {
-    const bytes = (this.#http ?? this.#directory)?.byteCounts()
-    this.#notify(this.options.onProgress, { ...this.#totals, failed, connections, ...bytes })
-  }
-
-  /**
-   * The run does not wait for an observer to go on, but it does to settle.
-   * @template T
-   * @param {((news: T) => unknown) | undefined} observer
-   * @param {T} news
-   */
-  #notify(observer, news) {
-    if (observer === undefined) return
-    /** @type {Promise<void>} */
-    const call = new Promise((resolve) =>
-      attempt(
-        () => observer(news),
-        resolve,
-        (error) => resolve(this.interrupt(Event.faulted, error)),
-      ),
-    )
-    this.#observers.add(call)
-    call.then(() => this.#observers.delete(call))
+  /** @param {import('../binding.js').ProgressFields} fields */
+  #reportProgress({ downloaded, unchanged, bytes, bytesLeft, waiting, ...counts }) {
+    const { client, directory } = this.#ends
+    this.#observers.notify(this.options.onProgress, {
+      ...counts,
+      ...(directory && { downloaded, unchanged, bytes }),
+      ...(client && { bytes, bytesLeft }),
+      ...(waiting && { waiting }),
+    })
   }
 
   /**
@@ -232,9 +241,9 @@ class Run {
    */
   async #settle(outcome, which) {
     this.options.signal?.removeEventListener('abort', this.#abort)
-    await Promise.all([this.#list.stop(), ...this.#observers])
+    await Promise.all([this.#list.stop(), this.#observers.idle()])
     // The last `onProgress` can throw after the scheduler has found nothing wrong.
-    if (outcome === Outcome.done && this.#interruption === undefined) this.#resolve(undefined)
+    if (outcome === OutcomeCode.Done && this.#interruption === undefined) this.#resolve(undefined)
     else this.#reject(this.#errorOf(outcome, which))
   }
 
@@ -244,13 +253,13 @@ class Run {
    */
   #errorOf(outcome, which) {
     switch (outcome) {
-      case Outcome.itemFailed:
+      case OutcomeCode.ItemFailed:
         return this.failures.errorOf(which)
-      case Outcome.someFailed:
+      case OutcomeCode.SomeFailed:
         return this.failures.aggregate()
-      case Outcome.connectionFailed:
-        return connectionFailed(this.#connectionFailedMessage, this.lastRefusal)
-      case Outcome.closeFailed:
+      case OutcomeCode.ConnectionFailed:
+        return connectionFailed(this.lastRefusal)
+      case OutcomeCode.CloseFailed:
         return this.#connections[which].closeError
       default:
         return this.#interruption?.error
@@ -258,22 +267,19 @@ class Run {
   }
 }
 
-/** @param {string} connectionFailedMessage */
-function createPooledDownload(connectionFailedMessage) {
-  /**
-   * @param {Call['connect']} connect
-   * @param {Call['save']} save
-   * @param {unknown} list
-   * @param {number} max
-   * @param {Options} [given]
-   * @returns {Promise<void>}
-   */
-  return function pooledDownload(connect, save, list, max, given = {}) {
-    return new Promise((resolve, reject) => {
-      const options = checkCall(connect, save, max, given)
-      new Run({ connect, save, list, max, options, connectionFailedMessage }, resolve, reject).start()
-    })
-  }
+/**
+ * @param {Call['connect']} connect
+ * @param {Call['save']} save
+ * @param {unknown} list
+ * @param {number} max
+ * @param {Options} [given]
+ * @returns {Promise<void>}
+ */
+function pooledDownload(connect, save, list, max, given = {}) {
+  return new Promise((resolve, reject) => {
+    const options = checkCall(connect, save, max, given)
+    new Run({ connect, save, list, max, options }, resolve, reject).start()
+  })
 }
 
-module.exports = { Run, createPooledDownload }
+module.exports = { Run, pooledDownload }

@@ -30,7 +30,8 @@ function parseUrl(text) {
 /** @param {string} text */
 function withoutCredentials(text) {
   const url = parseUrl(text)
-  if (url === undefined) return text.replace(/^(\s*[a-z]+:\/\/)?.*@/is, '$1')
+  // What cannot be parsed may still have a password, after a scheme or a user. A path with an @ has none.
+  if (url === undefined) return text.replace(/^(?:(\s*[a-z]+:\/\/)|[^/@:]*:).*@/is, '$1')
   if (url.username === '' && url.password === '') return text
   return Object.assign(url, { username: '', password: '' }).href
 }

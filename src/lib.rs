@@ -1,7 +1,9 @@
 //! The core of `pooledDownload`. `docs/architecture.md` says what each module does and may import.
 
-pub mod model;
-pub mod net;
-pub mod pool;
-pub mod source;
-pub mod store;
+mod engine;
+mod model;
+mod net;
+pub mod node;
+mod pool;
+mod source;
+mod store;

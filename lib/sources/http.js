@@ -1,6 +1,6 @@
 'use strict'
 
-const { expecting } = require('../arguments.js')
+const { aBoolean } = require('../arguments.js')
 const { describe } = require('../text.js')
 const network = require('./network.js')
 
@@ -15,7 +15,7 @@ const OPTIONS = {
     (value) => typeof value === 'function' || (isObject(value) && typeof value.then !== 'function'),
   ),
   cookies: expectingSecret('the text or bytes of a cookies.txt', isText),
-  http2: expecting('a boolean', (value) => typeof value === 'boolean'),
+  http2: aBoolean,
   ...network.NETWORK_OPTIONS,
   ...network.TLS_OPTIONS,
 }
@@ -50,4 +50,4 @@ function settingsOf(options) {
   }
 }
 
-module.exports = { OPTIONS, settingsOf }
+module.exports = { OPTIONS, headerPairs, settingsOf }

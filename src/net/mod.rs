@@ -1,5 +1,6 @@
 //! Dialling, proxies, TLS, logins and time limits, for every protocol.
 
+mod bandwidth;
 mod dial;
 mod login;
 mod netrc;
@@ -10,9 +11,9 @@ mod tls;
 mod tunnel;
 mod verifier;
 
+pub use bandwidth::Bandwidth;
 pub use dial::{Dialer, Settings};
 pub use login::Login;
-pub use proxy::Proxy;
 pub use stall::StallTimer;
 pub use tcp::Stream;
 pub use tls::tls_failure;

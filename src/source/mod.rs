@@ -10,7 +10,9 @@ use std::sync::Arc;
 use url::Url;
 
 use crate::model::{Code, Failure, Result};
-pub use session::{Body, Content, Endpoint, Entry, EntryKind, Listing, Part, Reply, Request, Session, Source};
+pub use session::{
+    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source,
+};
 
 /// The sources of one `connect` function, by scheme.
 #[derive(Clone, Default)]
@@ -29,13 +31,13 @@ impl Sources {
     }
 
     /// The same settings, with nothing that an earlier run has learnt.
-    pub fn for_new_run(&self) -> Self {
-        Self(self.0.iter().map(|(schemes, source)| (*schemes, source.for_new_run())).collect())
+    pub fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
+        Self(self.0.iter().map(|(schemes, source)| (*schemes, source.for_new_run(hook))).collect())
     }
 
-    pub fn find(&self, url: Option<&Url>) -> Result<&Arc<dyn Source>> {
+    pub fn find<'a>(&self, url: Option<&'a Url>) -> Result<(&Arc<dyn Source>, &'a Url)> {
         let found = url.and_then(|url| self.0.iter().find(|(schemes, _)| schemes.contains(&url.scheme())));
-        found.map(|(_, source)| source).ok_or_else(|| {
+        found.map(|(_, source)| source).zip(url).ok_or_else(|| {
             let schemes: Vec<_> = self.0.iter().flat_map(|(schemes, _)| *schemes).map(|s| format!("{s}://")).collect();
             Failure::new(Code::InvalidItem, format!("Expected a URL that starts with {}", schemes.join(" or ")))
         })

@@ -22,10 +22,17 @@ pub struct Endpoint {
     pub password: Option<Vec<u8>>,
 }
 
+/// A function of the user's that gives the headers for a URL.
+#[async_trait]
+pub trait HeadersHook: Send + Sync {
+    /// Names and values, or the message of what the function threw.
+    async fn ask(&self, url: &Url) -> std::result::Result<Vec<(String, String)>, String>;
+}
+
 #[async_trait]
 pub trait Source: Send + Sync {
     /// The same settings, with nothing that an earlier run has learnt.
-    fn for_new_run(&self) -> Arc<dyn Source>;
+    fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source>;
 
     /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
     fn endpoint(&self, url: &Url) -> Result<Endpoint>;

@@ -25,5 +25,5 @@ pub use destination::Destination;
 pub use directory::Directory;
 pub use names::safe_name;
 pub use on_disk::OnDisk;
-pub use settings::{Existing, Names, Saved, Settings, Status};
+pub use settings::{Saved, Settings, Status};
 pub use staged::StagedFile;

@@ -28,7 +28,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Endpoint, Session, Source};
+use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Code, Failure, Result};
 use crate::net::{self, Dialer};
 use server::Server;
@@ -51,7 +51,7 @@ struct Ftp {
 
 #[async_trait]
 impl Source for Ftp {
-    fn for_new_run(&self) -> Arc<dyn Source> {
+    fn for_new_run(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
         Arc::new(Self { dialer: self.dialer.clone(), servers: Mutex::default() })
     }
 

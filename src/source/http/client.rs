@@ -11,11 +11,11 @@ use url::Url;
 
 use super::cookies::CookieJar;
 use super::health::Http2Health;
-use super::hook::{AnswerCache, HeadersHook};
+use super::hook::AnswerCache;
 use super::user_headers;
 use crate::model::Result;
 use crate::net::{self, Dialer};
-use crate::source::Endpoint;
+use crate::source::{Endpoint, HeadersHook};
 
 /// What `lib/sources/http.js` makes of the options.
 #[derive(Deserialize)]
@@ -31,7 +31,6 @@ struct Settings {
 pub struct Options {
     pub dialer: Dialer,
     pub headers: HeaderMap,
-    pub hook: Option<Arc<dyn HeadersHook>>,
     /// A function that cannot see the URL cannot keep its secrets from a redirect's target.
     pub hook_takes_url: bool,
     pub http2: bool,
@@ -53,6 +52,7 @@ pub struct Origin {
 
 pub struct Client {
     pub options: Arc<Options>,
+    pub hook: Option<Arc<dyn HeadersHook>>,
     pub cookies: CookieJar,
     origins: Mutex<HashMap<Endpoint, Arc<Origin>>>,
     /// Without and with HTTP/2. Each holds the tickets by which later sockets resume a TLS session.
@@ -60,24 +60,24 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(json: &str, hook: Option<Arc<dyn HeadersHook>>) -> std::result::Result<Self, String> {
+    pub fn new(json: &str) -> std::result::Result<Self, String> {
         let settings: Settings = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        Ok(Self::with(Arc::new(Options {
+        let options = Options {
             dialer: Dialer::new(settings.network)?,
             headers: user_headers::parse(&settings.headers).map_err(|reason| format!("`headers` {reason}"))?,
-            hook,
             hook_takes_url: settings.hook_takes_url,
             http2: settings.http2,
             cookies: CookieJar::parse(&settings.cookies)?,
-        })))
+        };
+        Ok(Self::with(options.into(), None))
     }
 
-    pub fn for_new_run(&self) -> Self {
-        Self::with(self.options.clone())
+    pub fn for_new_run(&self, hook: Option<Arc<dyn HeadersHook>>) -> Self {
+        Self::with(self.options.clone(), hook)
     }
 
-    fn with(options: Arc<Options>) -> Self {
-        Self { cookies: options.cookies.clone(), options, origins: Mutex::default(), tls: Default::default() }
+    fn with(options: Arc<Options>, hook: Option<Arc<dyn HeadersHook>>) -> Self {
+        Self { cookies: options.cookies.clone(), options, hook, origins: Mutex::default(), tls: Default::default() }
     }
 
     pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {

@@ -4,22 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use http::HeaderMap;
 use tokio::sync::Mutex;
 use url::Url;
 
 use super::user_headers;
 use crate::model::{Code, Failure, Result};
+use crate::source::HeadersHook;
 
 /// A function that has just failed, or whose new answer was no better, is left alone this long.
 const REST: Duration = Duration::from_secs(1);
-
-#[async_trait]
-pub trait HeadersHook: Send + Sync {
-    /// Names and values, or the message of what the function threw.
-    async fn ask(&self, url: &Url) -> std::result::Result<Vec<(String, String)>, String>;
-}
 
 pub struct Answer {
     pub headers: HeaderMap,

@@ -26,21 +26,21 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use url::Url;
 
-use super::{Endpoint, Session, Source};
+use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::Result;
 use client::Client;
 use session::HttpSession;
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
-    Ok(Arc::new(HttpSource(Client::new(settings, None)?.into())))
+    Ok(Arc::new(HttpSource(Client::new(settings)?.into())))
 }
 
 struct HttpSource(Arc<Client>);
 
 #[async_trait]
 impl Source for HttpSource {
-    fn for_new_run(&self) -> Arc<dyn Source> {
-        Arc::new(Self(self.0.for_new_run().into()))
+    fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+        Arc::new(Self(self.0.for_new_run(hook.cloned()).into()))
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {

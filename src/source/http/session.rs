@@ -7,12 +7,11 @@ use http::{Method, StatusCode};
 
 use super::client::{Client, Origin, endpoint_of};
 use super::content::{self, Labels};
-use super::hook::HeadersHook;
 use super::request::{BaseHeaders, Outgoing, public_part};
 use super::response::Response;
 use super::transport::Transport;
 use crate::model::{Code, Fault, Result, Version};
-use crate::source::{Content, Endpoint, Part, Reply, Request, Session};
+use crate::source::{Content, Endpoint, HeadersHook, Part, Reply, Request, Session};
 
 /// How often a request is repeated for headers that keep expiring on the way.
 const MOST_RENEWALS: usize = 8;
@@ -70,7 +69,7 @@ impl HttpSession {
     }
 
     async fn exchange(&self, method: Method, request: Request<'_>) -> Result<Reply<Response>> {
-        let response = match self.client.options.hook.as_deref() {
+        let response = match self.client.hook.as_deref() {
             None => self.send(method, request, None).await?,
             Some(hook) => Box::pin(self.send_with_hook(hook, method, request)).await?,
         };

@@ -131,7 +131,7 @@ impl<'a> Login<'a> {
         }))
     }
 
-    async fn hash_for(&self, kind: Algorithm) -> std::result::Result<Option<HashAlg>, russh::Error> {
+    async fn hash_for(&mut self, kind: Algorithm) -> std::result::Result<Option<HashAlg>, russh::Error> {
         Ok(if kind.is_rsa() { self.transport.ssh.best_supported_rsa_hash().await?.flatten() } else { None })
     }
 

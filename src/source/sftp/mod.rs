@@ -36,7 +36,7 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Endpoint, Session, Source};
+use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Code, Failure, Result};
 use server::Server;
 use settings::Settings;
@@ -52,7 +52,7 @@ struct Sftp {
 
 #[async_trait]
 impl Source for Sftp {
-    fn for_new_run(&self) -> Arc<dyn Source> {
+    fn for_new_run(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
         Arc::new(Self { settings: self.settings.clone(), servers: Mutex::default() })
     }
 

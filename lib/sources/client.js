@@ -1,0 +1,80 @@
+'use strict'
+
+const { AsyncResource } = require('async_hooks')
+const addon = require('../addon.js')
+const { errorFrom } = require('../errors.js')
+const { toAddonItem } = require('../item.js')
+const { NativeStream } = require('../streams.js')
+const { messageOf } = require('../text.js')
+
+/** @typedef {import('../../binding.js').FailureFields} FailureFields */
+
+/** A built-in source in use: by one run, or as one connection. */
+class Client {
+  /**
+   * What the function for headers last threw.
+   * @type {{ cause: unknown, message: string } | undefined}
+   */
+  #thrown
+
+  /** @param {import('./index.js').Source} source */
+  constructor({ sources, headers, bufferLimit }) {
+    this.sources = sources
+    this.bufferLimit = bufferLimit
+    this.hook = headers && AsyncResource.bind(this.#askForHeaders.bind(this, headers))
+  }
+
+  /**
+   * @param {(url: URL) => unknown} headers
+   * @param {string} url
+   * @param {import('../../binding.js').HeadersAnswer} answer
+   */
+  async #askForHeaders(headers, url, answer) {
+    try {
+      answer.give(require('./http.js').headerPairs((await headers(new URL(url))) ?? {}))
+    } catch (cause) {
+      this.#thrown = { cause, message: messageOf(cause) }
+      answer.refuse(this.#thrown.message)
+    }
+  }
+
+  /**
+   * @param {FailureFields} failure
+   * @param {unknown} item
+   */
+  errorFrom(failure, item) {
+    const thrown = this.#thrown
+    const isThrown = failure.code === 'ERR_HEADERS' && thrown && failure.message.endsWith(thrown.message)
+    return errorFrom(failure, item, isThrown ? { cause: thrown.cause } : undefined)
+  }
+
+  /** For a `connect` that is called by hand, or from a function of the user's. */
+  connect() {
+    const { bufferLimit } = this
+    const connection = new addon.Connection(this.sources, this.hook)
+    return {
+      /**
+       * @param {unknown} item
+       * @returns {Promise<Buffer | import('stream').Readable>}
+       */
+      download: (item) =>
+        new Promise((resolve, reject) => {
+          /** @param {FailureFields} failure */
+          const errorOf = (failure) => this.errorFrom(failure, item)
+          if (bufferLimit === undefined) {
+            connection.stream(toAddonItem(item), (failure, reader) =>
+              failure ? reject(errorOf(failure)) : resolve(new NativeStream(reader, errorOf).readable),
+            )
+          } else {
+            connection.download(toAddonItem(item), bufferLimit, (failure, bytes) =>
+              failure ? reject(errorOf(failure)) : resolve(bytes),
+            )
+          }
+        }),
+      /** @returns {Promise<void>} */
+      close: () => new Promise((resolve) => connection.close(() => resolve())),
+    }
+  }
+}
+
+module.exports = { Client }

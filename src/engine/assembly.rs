@@ -1,0 +1,243 @@
+//! Puts a staged file together from one or more answers. Wherever two meet, they overlap and are compared,
+//! since a server's word on versions and offsets is not always true.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::link::{Link, Stop};
+use super::meter::{Meter, Tally};
+use super::plan::{ClaimId, Plan};
+use crate::model::{Code, Failure, Fault, Result, Version};
+use crate::source::{Content, Part};
+use crate::store::StagedFile;
+
+pub const OVERLAP: u64 = 16 * 1024;
+/// Speeds change without any event, so the plan is looked at this often.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Assembly {
+    pub version: Version,
+    state: Mutex<State>,
+    changes: watch::Sender<()>,
+}
+
+struct State {
+    /// `None` once it has been taken out.
+    file: Option<(StagedFile, Tally)>,
+    plan: Plan,
+    /// Two answers disagreed.
+    is_spoilt: bool,
+    write_failure: Option<Failure>,
+    other_form_matches: bool,
+    has_had_help: bool,
+}
+
+pub enum Status {
+    Whole { other_form_matches: bool },
+    Spoilt,
+    Unfinished { is_being_fetched: bool },
+}
+
+/// A claim on some bytes. Dropped, it leaves the rest to others.
+pub struct Piece<'a> {
+    assembly: &'a Assembly,
+    id: ClaimId,
+    /// What to ask for: the bytes, and an overlap on either side.
+    request: Range<u64>,
+}
+
+impl Assembly {
+    pub fn new(file: StagedFile, meter: &Arc<Meter>) -> Arc<Self> {
+        let version = file.version().clone();
+        let plan = Plan::new(&file.written(), version.length.unwrap_or(u64::MAX));
+        let file = Some((file, meter.expect(version.length.map_or(0, |_| plan.left()))));
+        let state =
+            State { file, plan, is_spoilt: false, write_failure: None, other_form_matches: false, has_had_help: false };
+        Arc::new(Self { version, state: Mutex::new(state), changes: watch::Sender::new(()) })
+    }
+
+    pub fn with_plan<T>(&self, action: impl FnOnce(&mut Plan) -> T) -> T {
+        action(&mut self.state.lock().plan)
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let state = self.state.lock();
+        state.write_failure.clone().map_or(Ok(()), Err)?;
+        Ok(match (state.is_spoilt, state.plan.is_done()) {
+            (true, _) => Status::Spoilt,
+            (_, true) => Status::Whole { other_form_matches: state.other_form_matches },
+            _ => Status::Unfinished { is_being_fetched: state.plan.is_being_fetched() },
+        })
+    }
+
+    /// Whether another connection has been given a part of it.
+    pub fn has_had_help(&self) -> bool {
+        self.state.lock().has_had_help
+    }
+
+    /// For another connection: fetches one piece, if any is worth it.
+    pub async fn help(&self, link: &mut Link<'_>) -> Result<()> {
+        let Some(piece) = self.with_plan(|plan| plan.is_open()).then(|| self.take_piece()).flatten() else {
+            return Ok(());
+        };
+        match piece.while_wanted(link.read(Some(piece.part()))).await {
+            None => return Ok(()),
+            Some(Ok(content)) if piece.is_answered_by(&content) => {
+                self.state.lock().has_had_help = true;
+                return piece.fill(content).await;
+            }
+            Some(Err(Stop::Failed(failure))) if failure.fault != Fault::Permanent => return Err(failure),
+            Some(_) => {}
+        }
+        self.with_plan(|plan| plan.open_to(0, Duration::ZERO));
+        Ok(())
+    }
+
+    /// Ends all work on it.
+    pub fn take_file(&self) -> Option<StagedFile> {
+        let file = self.state.lock().file.take();
+        self.changes.send_replace(());
+        file.map(|(file, _)| file)
+    }
+
+    /// The bytes that it lacks and the requests that would pay. `None` once it is over.
+    pub fn demand(&self) -> Option<(u64, usize)> {
+        let state = self.state.lock();
+        state.is_active().then(|| (state.plan.left(), state.plan.wanted(Instant::now())))
+    }
+
+    /// Waits until the plan may have changed.
+    pub async fn review(&self) {
+        let _ = tokio::time::timeout(REVIEW_INTERVAL, self.changes.subscribe().changed()).await;
+    }
+
+    pub fn take_piece(&self) -> Option<Piece<'_>> {
+        let state = &mut *self.state.lock();
+        let written = state.file.as_ref().filter(|_| state.is_active())?.0.written();
+        let claim = state.plan.take(Instant::now())?;
+        let Range { start, end } = claim.range;
+        let before = written.iter().find(|range| range.start < start && start <= range.end);
+        claim.reach = end.saturating_add(OVERLAP).min(self.version.length.unwrap_or(u64::MAX));
+        let request = before.map_or(start, |range| range.start.max(start.saturating_sub(OVERLAP)))..claim.reach;
+        self.changes.send_replace(());
+        Some(Piece { assembly: self, id: claim.id, request })
+    }
+}
+
+impl State {
+    fn is_active(&self) -> bool {
+        self.file.is_some() && !self.is_spoilt && self.write_failure.is_none()
+    }
+
+    /// Writes what the claim lacks and compares the rest. Returns whether it wants more.
+    fn accept(&mut self, id: ClaimId, mut at: u64, mut bytes: &[u8]) -> Result<bool> {
+        loop {
+            let is_at_end = self.plan.claim(id).is_some_and(|claim| claim.range.end == at);
+            if is_at_end && !bytes.is_empty() {
+                self.plan.extend(id);
+            }
+            let (Some((file, tally)), Some(claim)) = (&mut self.file, self.plan.claim(id)) else { return Ok(false) };
+            let Range { start, end } = claim.range;
+            let last = end.saturating_add(OVERLAP).min(claim.reach);
+            if bytes.is_empty() || at >= last || self.is_spoilt {
+                return Ok(at < last && !self.is_spoilt);
+            }
+            let until = [start, end, last].into_iter().find(|bound| at < *bound).unwrap_or(last);
+            let (now, later) = bytes.split_at((until - at).min(bytes.len() as u64) as usize);
+            if (start..end).contains(&at) {
+                file.write_at(at, now)?;
+                claim.advance(now.len());
+                tally.add(now.len());
+            } else if let Some(written) = file.written().into_iter().find(|range| range.contains(&at)) {
+                self.is_spoilt = !file.holds(at, &now[..(written.end - at).min(now.len() as u64) as usize])?;
+            }
+            (at, bytes) = (at + now.len() as u64, later);
+        }
+    }
+}
+
+impl Piece<'_> {
+    pub fn part(&self) -> Part<'_> {
+        let of = &self.assembly.version;
+        Part {
+            start: self.request.start,
+            end: Some(self.request.end).filter(|end| *end < of.length.unwrap_or(u64::MAX)),
+            of,
+        }
+    }
+
+    /// Whether this is the answer that `part` asks for.
+    pub fn is_answered_by(&self, content: &Content) -> bool {
+        let state = self.assembly.state.lock();
+        content.start == self.request.start && state.file.as_ref().is_some_and(|(file, _)| file.is_of(&content.version))
+    }
+
+    /// Gives `None` as soon as the piece is no longer wanted, as when another has taken it over.
+    pub async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let unwanted = async {
+            let mut changes = self.assembly.changes.subscribe();
+            while self.is_wanted() && changes.changed().await.is_ok() {}
+        };
+        tokio::select! {
+            biased;
+            result = work => Some(result),
+            () = unwanted => None,
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        let mut state = self.assembly.state.lock();
+        state.is_active() && state.plan.claim(self.id).is_some()
+    }
+
+    pub async fn fill(self, content: Content) -> Result<()> {
+        let Content { version: Version { length, .. }, start: mut at, mut body, .. } = content;
+        let file_end = length.unwrap_or(u64::MAX);
+        let pump = async {
+            while let Some(chunk) = body.chunk().await? {
+                let from = at;
+                at = at.saturating_add(chunk.len() as u64);
+                // The last piece reads on to the end, where the server may yet take it all back.
+                if at > file_end || (!self.accept(from, &chunk)? && at < file_end) {
+                    return check_length(at, length.filter(|_| at > file_end)).map(|()| false);
+                }
+            }
+            check_length(at, length).map(|()| true)
+        };
+        let Some(has_ended) = self.while_wanted(pump).await.transpose()? else { return Ok(()) };
+        {
+            let state = &mut *self.assembly.state.lock();
+            state.is_spoilt |= state.plan.claim(self.id).is_some_and(|claim| at < claim.range.start);
+            state.other_form_matches |= has_ended && body.other_form_matches();
+            state.plan.release(self.id, true);
+        }
+        if !has_ended && at == self.request.end {
+            // Reading the end of the answer keeps its socket for the next request.
+            let _ = body.chunk().await;
+        }
+        Ok(())
+    }
+
+    fn accept(&self, at: u64, bytes: &[u8]) -> Result<bool> {
+        let mut state = self.assembly.state.lock();
+        state.accept(self.id, at, bytes).inspect_err(|failure| state.write_failure = Some(failure.clone()))
+    }
+}
+
+impl Drop for Piece<'_> {
+    fn drop(&mut self) {
+        self.assembly.state.lock().plan.release(self.id, false);
+        self.assembly.changes.send_replace(());
+    }
+}
+
+pub fn check_length(received: u64, announced: Option<u64>) -> Result<()> {
+    announced.filter(|announced| *announced != received).map_or(Ok(()), |announced| {
+        let message = format!("The server announced a file of {announced} bytes, and sent up to byte {received}");
+        Err(Failure::new(Code::BadResponse, message).with_fault(Fault::Transient))
+    })
+}

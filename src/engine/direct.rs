@@ -1,0 +1,74 @@
+//! A built-in `connect` that is called by hand: one session, to whichever server the last item was on.
+
+use std::sync::Arc;
+
+use super::link::{Link, Route, Stop};
+use super::meter::Meter;
+use super::sequence::{self, Chunks};
+use super::servers::Address;
+use crate::model::{Item, Result};
+use crate::source::{Session, Sources};
+
+pub struct DirectConnection {
+    sources: Sources,
+    meter: Arc<Meter>,
+    open: Option<(Arc<Address>, Arc<dyn Session>)>,
+}
+
+impl DirectConnection {
+    pub fn new(sources: Sources) -> Self {
+        Self { sources, meter: Arc::default(), open: None }
+    }
+
+    pub async fn collect(&mut self, item: &Item, limit: usize) -> Result<Vec<u8>> {
+        self.follow(item, Sink::Buffer(limit)).await
+    }
+
+    /// Returns at the end of the stream.
+    pub async fn stream(&mut self, item: &Item, hand_over: &(dyn Fn(Chunks) + Sync)) -> Result<()> {
+        self.follow(item, Sink::Stream(hand_over)).await.map(drop)
+    }
+
+    async fn follow(&mut self, item: &Item, sink: Sink<'_>) -> Result<Vec<u8>> {
+        let (mut address, mut route) = (Address::of(item.location.url(), &self.sources)?, Route::default());
+        loop {
+            let session = self.session_for(&address).await?;
+            let mut link = Link::new(&*session, &address, item, &self.meter, None);
+            link.route = route;
+            let result = match sink {
+                Sink::Buffer(limit) => sequence::collect(&mut link, &mut None, limit).await,
+                Sink::Stream(hand_over) => sequence::stream(&mut link, hand_over).await.map(|()| Vec::new()),
+            };
+            route = link.route;
+            match result {
+                Ok(bytes) => return Ok(bytes),
+                Err(Stop::Failed(failure)) => return Err(failure),
+                Err(Stop::Moved(next)) => address = next,
+            }
+        }
+    }
+
+    async fn session_for(&mut self, address: &Arc<Address>) -> Result<Arc<dyn Session>> {
+        if let Some((open_to, session)) = &self.open
+            && open_to.endpoint == address.endpoint
+            && session.is_usable()
+        {
+            return Ok(session.clone());
+        }
+        self.close().await;
+        let session = address.source.open(&address.endpoint).await?;
+        Ok(self.open.insert((address.clone(), session)).1.clone())
+    }
+
+    pub async fn close(&mut self) {
+        if let Some((_, session)) = self.open.take() {
+            session.close().await;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Sink<'a> {
+    Buffer(usize),
+    Stream(&'a (dyn Fn(Chunks) + Sync)),
+}

@@ -1,0 +1,202 @@
+//! Finds out what each item needs before the pool sees it: a name, a server, or nothing.
+//! It reads the disk, so it has a thread of its own.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+use super::context::{Context, Setup};
+use super::report::{Admission, Report, failure_of_panic};
+use super::servers::Address;
+use super::task::Task;
+use super::threads;
+use crate::model::{Code, Failure, Fault, Result};
+use crate::pool::{Event, ItemId};
+use crate::store::Destination;
+
+/// The pool hears of items this many at a time, so that it starts long before a batch is through.
+const STRETCH: usize = 64;
+/// As many as a whole list may have.
+const MOST_POSTPONED: usize = 10_000_000;
+
+/// It is made here, since parsing a URL is work that the host's thread need not do.
+pub type Unparsed = Box<dyn FnOnce() -> Vec<Result<Task>> + Send>;
+
+pub enum Batch {
+    /// With the number of the first.
+    Items(ItemId, Unparsed),
+    EndOfList,
+}
+
+#[derive(Default)]
+struct Queue {
+    batches: VecDeque<Batch>,
+    is_served: bool,
+}
+
+pub struct Intake {
+    context: Arc<Context>,
+    runtime: Handle,
+    queue: Mutex<Queue>,
+    /// The items whose names depend on the rest of the list.
+    postponed: Mutex<Vec<(ItemId, Task)>>,
+    hashing: Semaphore,
+}
+
+impl Intake {
+    pub fn new(context: Arc<Context>, runtime: Handle) -> Arc<Self> {
+        let hashing = Semaphore::new(threads::worker_count());
+        Arc::new(Self { context, runtime, queue: Mutex::default(), postponed: Mutex::default(), hashing })
+    }
+
+    pub fn add(self: &Arc<Self>, batch: Batch) {
+        let mut queue = self.queue.lock();
+        queue.batches.push_back(batch);
+        if !std::mem::replace(&mut queue.is_served, true) {
+            let this = self.clone();
+            self.runtime.spawn_blocking(move || this.guard(|| this.serve()));
+        }
+    }
+
+    fn guard(&self, work: impl FnOnce()) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            && let Some(inbox) = self.context.inbox.upgrade()
+        {
+            inbox.crash(failure_of_panic(panic));
+        }
+    }
+
+    fn next_batch(&self) -> Option<Batch> {
+        let mut queue = self.queue.lock();
+        queue.is_served = !queue.batches.is_empty();
+        queue.batches.pop_front()
+    }
+
+    fn serve(self: &Arc<Self>) {
+        while let Some(batch) = self.next_batch() {
+            match batch {
+                Batch::Items(first, parse) => self.admit_all((first..).zip(parse()), false),
+                Batch::EndOfList => {
+                    let postponed = std::mem::take(&mut *self.postponed.lock());
+                    self.context.report(Report::Event(Event::Recalled(postponed.len() as u64)));
+                    self.admit_all(postponed.into_iter().map(|(id, task)| (id, Ok(task))), true);
+                }
+            }
+        }
+    }
+
+    fn admit_all(self: &Arc<Self>, tasks: impl Iterator<Item = (ItemId, Result<Task>)>, is_last_call: bool) {
+        let mut tasks = tasks.peekable();
+        while tasks.peek().is_some() && !self.context.is_halted() {
+            let postponed_before = self.postponed.lock().len();
+            let admitted = tasks.by_ref().take(STRETCH).filter_map(|(id, task)| match task {
+                Ok(task) => self.admit(id, task, is_last_call),
+                Err(failure) => Some((id, Arc::new(Task::nameless()), Admission::Impossible(failure))),
+            });
+            let admitted = admitted.collect();
+            let postponed = self.postponed.lock().len() - postponed_before;
+            if postponed > 0 {
+                self.context.report(Report::Event(Event::Postponed(postponed as u64)));
+            }
+            self.context.report(Report::Admitted(admitted));
+        }
+    }
+
+    /// `None` if the pool is to hear of it later.
+    fn admit(
+        self: &Arc<Self>,
+        id: ItemId,
+        mut task: Task,
+        is_last_call: bool,
+    ) -> Option<(ItemId, Arc<Task>, Admission)> {
+        let claimed = self.address_of(&task).and_then(|address| Ok((address, self.claim(&task, is_last_call)?)));
+        let (address, destination) = match claimed {
+            Err(failure) => return Some((id, Arc::new(task), Admission::Impossible(failure))),
+            Ok((_, Claim::Undecided)) => {
+                self.postponed.lock().push((id, task));
+                return None;
+            }
+            Ok((address, Claim::Needless)) => (address, None),
+            Ok((address, Claim::Made(destination))) => (address, Some(destination)),
+        };
+        let occupied = destination.clone().filter(Destination::is_occupied);
+        task.state.get_mut().destination = destination;
+        let task = Arc::new(task);
+        if occupied.is_none() || task.item.checksums.is_empty() {
+            let admission = self.judge(&task, address, occupied);
+            return Some((id, task, admission));
+        }
+        let this = self.clone();
+        self.runtime.spawn(async move {
+            let _turn = this.hashing.acquire().await;
+            let this = this.clone();
+            let hash = move || {
+                if !this.context.is_halted() {
+                    this.guard(|| {
+                        let admission = this.judge(&task, address, occupied);
+                        this.context.report(Report::Admitted(vec![(id, task, admission)]));
+                    });
+                }
+            };
+            tokio::task::spawn_blocking(hash).await
+        });
+        None
+    }
+
+    fn address_of(&self, task: &Task) -> Result<Option<Arc<Address>>> {
+        let Some(sources) = &self.context.setup.sources else { return Ok(None) };
+        for mirror in &task.state.lock().other_mirrors {
+            Address::of(mirror.url(), sources)?;
+        }
+        Address::of(task.item.location.url(), sources).map(Some)
+    }
+
+    fn claim(&self, task: &Task, is_last_call: bool) -> Result<Claim> {
+        let Some(directory) = self.context.setup.directory.as_ref().filter(|_| task.folder.is_none()) else {
+            return Ok(Claim::Needless);
+        };
+        if is_last_call {
+            return with_descriptors(|| directory.claim_at_last(&task.item)).map(Claim::Made);
+        }
+        match with_descriptors(|| directory.claim(&task.item))? {
+            Some(destination) => Ok(Claim::Made(destination)),
+            None if self.postponed.lock().len() < MOST_POSTPONED => Ok(Claim::Undecided),
+            None => {
+                let message = format!("The names of over {MOST_POSTPONED} items depend on the rest of the list");
+                Err(Failure::new(Code::PathConflict, message).with_fault(Fault::Fatal))
+            }
+        }
+    }
+
+    fn judge(&self, task: &Task, address: Option<Arc<Address>>, occupied: Option<Destination>) -> Admission {
+        let Setup { is_dry_run, .. } = self.context.setup;
+        let needs_server = task.folder.is_some() || (occupied.is_some() && address.is_some());
+        match occupied.map_or(Ok(None), |destination| with_descriptors(|| destination.settle_locally())) {
+            Err(failure) => Admission::Impossible(failure),
+            Ok(Some(saved)) => Admission::Nothing(saved),
+            Ok(None) if is_dry_run && !needs_server => Admission::Planned,
+            Ok(None) => Admission::Download(address),
+        }
+    }
+}
+
+enum Claim {
+    Made(Destination),
+    Undecided,
+    Needless,
+}
+
+/// Waits a while for transfers to free a descriptor, if there is none.
+fn with_descriptors<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 0..100 {
+        match work() {
+            Err(failure) if failure.fault == Fault::Crowded => std::thread::sleep(std::time::Duration::from_millis(20)),
+            result => return result,
+        }
+    }
+    work()
+}

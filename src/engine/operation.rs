@@ -1,0 +1,209 @@
+//! One `Start` on a built-in session, from its first request to its report.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::oneshot;
+
+use super::assembly::Assembly;
+use super::context::{Context, Delivery};
+use super::link::{Flow, Link, Stop, without_secrets};
+use super::report::{Ending, Report, closed_failure, failure_of_panic};
+use super::sequence;
+use super::servers::Address;
+use super::task::Task;
+use super::transfer::{Fetched, Origin, Transfer};
+use crate::model::{Failure, Version};
+use crate::pool::{ConnectionId, Event, Gain, ItemId, Operation as OperationId, Work};
+use crate::source::{Content, Part, Session};
+use crate::store::StagedFile;
+
+/// A server that sends nothing for this long counts as silent.
+const QUIET: Duration = Duration::from_secs(1);
+/// A check reads a file this small to its end, which keeps the socket.
+const LARGEST_CHECKED: u64 = 64 * 1024;
+
+pub struct Operation {
+    pub context: Arc<Context>,
+    pub session: Arc<dyn Session>,
+    pub address: Arc<Address>,
+    pub connection: ConnectionId,
+    pub item: ItemId,
+    pub task: Arc<Task>,
+    pub work: Work,
+}
+
+enum Done {
+    Reported(Ending),
+    Whole(StagedFile, Version),
+}
+
+impl Operation {
+    pub async fn run(self, stop: oneshot::Receiver<Failure>) {
+        let Self { context, task, connection, item, .. } = &self;
+        let requested = task.requested();
+        let mut link = Link::new(&*self.session, &self.address, &requested, &context.meter, Some(context));
+        link.is_mirror = !Arc::ptr_eq(&requested, &task.item);
+        link.route = task.state.lock().route.clone();
+        let mut transfer = Transfer::new(task, &context.meter, context.setup.is_dry_run);
+        let is_own = !matches!(self.work, Work::Part | Work::Check);
+        let mut collected = task.state.lock().collected.take_if(|_| is_own);
+        let has_heard = link.has_heard.clone();
+        let result = {
+            let work = pin!(self.work(&mut link, &mut transfer, &mut collected));
+            supervise(context, (*connection, Some(*item)), &has_heard, stop, work).await
+        };
+        let (ending, whole) = match result {
+            Ok(Done::Whole(file, version)) => (Ending::Committing, Some((file, version))),
+            Ok(Done::Reported(ending)) => (ending, None),
+            Err(stop) => {
+                let is_gone = matches!(&stop, Stop::Failed(failure) if failure.is_gone() && !link.is_mirror);
+                let kept = transfer.wind_up(is_gone).await + collected.as_ref().map_or(0, |held| held.kept());
+                (self.ending_of(stop, kept, link.has_answer), None)
+            }
+        };
+        if is_own {
+            let mut state = task.state.lock();
+            (state.route, state.collected) = (link.route, collected.filter(|held| held.kept() > 0));
+        }
+        context.report(Report::Ended(*connection, *item, ending));
+        if let Some((file, version)) = whole {
+            let (context, connection, item) = (context.clone(), *connection, *item);
+            let commit =
+                || file.commit(&version, move |saved| context.report(Report::Committed(connection, item, saved)));
+            // The store reports a commit that panics as failed.
+            let _ = std::panic::catch_unwind(AssertUnwindSafe(commit));
+        }
+    }
+
+    fn ending_of(&self, stop: Stop, kept: u64, has_answer: bool) -> Ending {
+        let most_kept = &mut self.task.state.lock().most_kept;
+        let has_gained = kept > std::mem::replace(most_kept, kept.max(*most_kept));
+        match stop {
+            Stop::Moved(address) => Ending::Moved(address),
+            Stop::Failed(failure) if has_answer => {
+                Ending::Failed(failure, if has_gained { Gain::Bytes } else { Gain::Answer })
+            }
+            Stop::Failed(failure) => Ending::Failed(failure, Gain::Nothing),
+        }
+    }
+
+    async fn work(
+        &self,
+        link: &mut Link<'_>,
+        transfer: &mut Transfer<'_>,
+        collected: &mut Option<Box<sequence::Collected>>,
+    ) -> Flow<Done> {
+        let destination = self.task.state.lock().destination.clone();
+        Ok(Done::Reported(match (self.work, &self.task.folder, destination, self.context.setup.delivery) {
+            (Work::Check, ..) => Box::pin(check(link)).await?,
+            (Work::Part, ..) => Box::pin(self.help(link)).await?,
+            (_, Some(folder), ..) => {
+                let url = link.url()?;
+                self.context.trace(|| format!("Listing {}", without_secrets(url)));
+                Ending::Listed(Box::pin(folder.list(&*self.session, &self.task.item, url)).await?)
+            }
+            (_, _, Some(destination), _) => {
+                match transfer.run(&mut Remote { operation: self, link }, destination).await? {
+                    Fetched::Whole(file, version) => return Ok(Done::Whole(file, version)),
+                    Fetched::Kept(saved) => Ending::Kept(saved),
+                    Fetched::Planned => Ending::Planned,
+                }
+            }
+            (.., Delivery::Buffer { limit }) => Ending::Buffer(sequence::collect(link, collected, limit).await?),
+            (.., Delivery::Stream) => {
+                let hand_over = |chunks| self.context.report(Report::Streaming(self.connection, self.item, chunks));
+                Box::pin(sequence::stream(link, hand_over)).await?;
+                Ending::Streamed
+            }
+        }))
+    }
+
+    async fn help(&self, link: &mut Link<'_>) -> Flow<Ending> {
+        let shared = self.task.state.lock().shared.clone();
+        if let Some((assembly, route)) = shared.map(|shared| *shared) {
+            link.route = route;
+            assembly.help(link).await?;
+        }
+        Ok(Ending::Served)
+    }
+}
+
+async fn check(link: &mut Link<'_>) -> Flow<Ending> {
+    match link.read(None).await {
+        Ok(Content { version, mut body, .. }) if version.length.is_some_and(|length| length <= LARGEST_CHECKED) => {
+            while body.chunk().await?.is_some() {}
+        }
+        Err(Stop::Failed(failure)) => return Err(failure.into()),
+        Ok(_) | Err(Stop::Moved(_)) => {}
+    }
+    Ok(Ending::Served)
+}
+
+/// Runs `work` until it ends, panics or is stopped, and tells the pool when its server goes silent.
+pub async fn supervise<T, E: From<Failure>>(
+    context: &Context,
+    operation: OperationId,
+    has_heard: &AtomicBool,
+    stop: oneshot::Receiver<Failure>,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let listen = async {
+        let mut was_silent = None;
+        loop {
+            tokio::time::sleep(QUIET).await;
+            let is_silent = !has_heard.swap(false, Relaxed);
+            if was_silent.replace(is_silent) != Some(is_silent) {
+                context.report(Report::Event(Event::Silent(operation, is_silent)));
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        reason = stop => Err(reason.unwrap_or_else(|_| closed_failure()).into()),
+        result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| Err(failure_of_panic(panic).into())),
+        never = listen => never,
+    }
+}
+
+struct Remote<'a, 'b> {
+    operation: &'a Operation,
+    link: &'a mut Link<'b>,
+}
+
+impl Origin for Remote<'_, '_> {
+    fn stat(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send {
+        self.link.stat()
+    }
+
+    fn rewind(&mut self) -> Flow<()> {
+        self.link.rewind()
+    }
+
+    fn read(&mut self, part: Option<Part<'_>>) -> impl Future<Output = Flow<Content>> + Send {
+        self.link.read(part)
+    }
+
+    fn share(&self, assembly: &Arc<Assembly>, latency: Duration) {
+        let Operation { context, task, connection, item, .. } = self.operation;
+        if context.most_parts < 2 {
+            return;
+        }
+        assembly.with_plan(|plan| plan.open_to(context.most_parts, latency));
+        task.state.lock().shared = Some(Box::new((assembly.clone(), self.link.route.clone())));
+        let (context, assembly, connection, item) = (context.clone(), assembly.clone(), *connection, *item);
+        tokio::spawn(async move {
+            let mut has_asked = false;
+            while let Some((left, parts)) = assembly.demand() {
+                if std::mem::replace(&mut has_asked, parts > 0) || parts > 0 {
+                    context.report(Report::Event(Event::Splittable { connection, item, left, parts }));
+                }
+                assembly.review().await;
+            }
+        });
+    }
+}

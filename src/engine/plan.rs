@@ -1,0 +1,193 @@
+//! Which bytes of a file each of its requests is to bring, and whether one more request would pay.
+//! Whether there is a connection for it is the pool's to say.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// The least that is worth a request: of a transfer whose speed is known, and of one that has just begun.
+const SMALLEST_PART: u64 = 256 * 1024;
+const SMALLEST_BLIND_PART: u64 = 4 * 1024 * 1024;
+/// A server that answers sooner than this is so near that a second socket may gain nothing.
+const NEAR: Duration = Duration::from_millis(3);
+const SHORTEST_START_UP: Duration = Duration::from_millis(100);
+const LONG_SILENCE: Duration = Duration::from_secs(1);
+/// After this many requests that brought nothing, the file is left to one.
+const MOST_BARREN: u32 = 32;
+
+pub type ClaimId = u32;
+
+pub struct Claim {
+    pub id: ClaimId,
+    first: u64,
+    /// What it has yet to write.
+    pub range: Range<u64>,
+    /// Where its request ends.
+    pub reach: u64,
+    began: Instant,
+    heard_at: Instant,
+}
+
+impl Claim {
+    fn left(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    fn has_written(&self) -> bool {
+        self.range.start > self.first
+    }
+
+    fn rate(&self, now: Instant) -> f64 {
+        (self.range.start - self.first) as f64 / (now - self.began).as_secs_f64().max(1e-3)
+    }
+
+    pub fn advance(&mut self, bytes: usize) {
+        self.range.start += bytes as u64;
+        self.heard_at = Instant::now();
+    }
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// What nobody is fetching. An empty one is a joint that has yet to be compared.
+    gaps: Vec<Range<u64>>,
+    claims: Vec<Claim>,
+    next_id: ClaimId,
+    /// The most requests at once. With 0, no claim is divided.
+    most_parts: usize,
+    /// How long the server took to answer.
+    latency: Duration,
+    /// In bytes a second, of the claims that have ended.
+    best_rate: f64,
+    barren: u32,
+}
+
+impl Plan {
+    /// For a file that has `written` and ends at `end`.
+    pub fn new(written: &[Range<u64>], end: u64) -> Self {
+        let starts = std::iter::once(0).chain(written.iter().map(|range| range.end));
+        let ends = written.iter().map(|range| range.start).chain([end]);
+        let mut gaps: Vec<_> =
+            starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| start..end).collect();
+        if gaps.is_empty() {
+            // The server has yet to say that this is still the file.
+            gaps.push(end..end);
+        }
+        Self { gaps, ..Self::default() }
+    }
+
+    pub fn open_to(&mut self, most_parts: usize, latency: Duration) {
+        (self.most_parts, self.latency) = (most_parts, latency);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.most_parts > 1 && self.barren < MOST_BARREN
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.gaps.is_empty() && self.claims.is_empty()
+    }
+
+    pub fn is_being_fetched(&self) -> bool {
+        !self.claims.is_empty()
+    }
+
+    pub fn left(&self) -> u64 {
+        self.gaps.iter().map(|gap| gap.end - gap.start).chain(self.claims.iter().map(Claim::left)).sum()
+    }
+
+    /// `None` once another has taken it over.
+    pub fn claim(&mut self, id: ClaimId) -> Option<&mut Claim> {
+        self.claims.iter_mut().find(|claim| claim.id == id)
+    }
+
+    /// How many more requests would end the file sooner.
+    pub fn wanted(&self, now: Instant) -> usize {
+        let for_gaps = self.gaps.iter().map(|gap| ((gap.end - gap.start) / SMALLEST_BLIND_PART).max(1));
+        let all: u64 = for_gaps.chain(self.claims.iter().map(|claim| self.helpers_for(claim, now))).sum();
+        if self.is_open() { all.min(self.most_parts as u64) as usize } else { 0 }
+    }
+
+    /// What a new request costs before it is up to speed.
+    fn start_up(&self) -> Duration {
+        (self.latency * 4).max(SHORTEST_START_UP)
+    }
+
+    /// In seconds. `None` while it is still speeding up.
+    fn time_left(&self, claim: &Claim, now: Instant) -> Option<f64> {
+        (claim.has_written() && now - claim.began >= self.start_up() * 2).then(|| claim.left() as f64 / claim.rate(now))
+    }
+
+    fn is_stuck(&self, claim: &Claim, now: Instant) -> bool {
+        // With no part to compare it with, the server may be stuck for all.
+        self.best_rate > 0.0 && now - claim.heard_at > LONG_SILENCE.max(self.start_up() * 4)
+    }
+
+    fn is_laggard(&self, claim: &Claim, now: Instant) -> bool {
+        let is_long = self.time_left(claim, now).is_some_and(|time| time > self.start_up().as_secs_f64() * 2.0);
+        self.is_stuck(claim, now) || (is_long && claim.rate(now) * 4.0 < self.best_rate)
+    }
+
+    fn helpers_for(&self, claim: &Claim, now: Instant) -> u64 {
+        let parts = match self.time_left(claim, now) {
+            Some(time) => ((time / self.start_up().as_secs_f64()) as u64).min(claim.left() / SMALLEST_PART),
+            None if self.latency < NEAR => 0,
+            None => claim.left() / SMALLEST_BLIND_PART,
+        };
+        parts.saturating_sub(1).max(self.is_laggard(claim, now).into())
+    }
+
+    /// Claims a gap, or else the tail of the claim that most needs help.
+    pub fn take(&mut self, now: Instant) -> Option<&mut Claim> {
+        let range = if self.gaps.is_empty() { self.divide(now)? } else { self.gaps.remove(0) };
+        self.next_id += 1;
+        let (id, first, reach) = (self.next_id, range.start, range.end);
+        self.claims.push(Claim { id, first, range, reach, began: now, heard_at: now });
+        self.claims.last_mut()
+    }
+
+    fn divide(&mut self, now: Instant) -> Option<Range<u64>> {
+        let needy =
+            self.claims.iter().enumerate().filter(|(_, claim)| self.is_open() && self.helpers_for(claim, now) > 0);
+        let (index, claim) = needy.max_by_key(|(_, claim)| (self.is_laggard(claim, now), claim.left()))?;
+        if self.is_laggard(claim, now) {
+            return Some(self.remove(index).range);
+        }
+        // A request that is cut short wastes its socket, so the first ones are sized for all that will come.
+        let expected =
+            if self.best_rate > 0.0 { 1 } else { (self.claims.len() + self.wanted(now)).min(self.most_parts) };
+        let size = (claim.left() / 2).min(self.left() / expected as u64);
+        let end = &mut self.claims[index].range.end;
+        *end -= size;
+        Some(*end..*end + size)
+    }
+
+    fn remove(&mut self, index: usize) -> Claim {
+        let claim = self.claims.swap_remove(index);
+        self.barren += u32::from(!claim.has_written());
+        claim
+    }
+
+    /// For a claim at its end: goes on into what follows, unless another has begun to write there.
+    /// Returns whether it did.
+    pub fn extend(&mut self, id: ClaimId) -> bool {
+        let Some((end, reach)) = self.claim(id).map(|claim| (claim.range.end, claim.reach)) else { return false };
+        let follows = |range: &Range<u64>| range.start == end && range.end > end && range.end <= reach;
+        let next = match self.gaps.iter().position(follows) {
+            Some(index) => Some(self.gaps.remove(index)),
+            None => (self.claims.iter().position(|claim| !claim.has_written() && follows(&claim.range)))
+                .map(|index| self.remove(index).range),
+        };
+        next.zip(self.claim(id)).map(|(next, claim)| claim.range.end = next.end).is_some()
+    }
+
+    /// What it leaves becomes a gap, unless it `is_whole`.
+    pub fn release(&mut self, id: ClaimId, is_whole: bool) {
+        let Some(index) = self.claims.iter().position(|claim| claim.id == id) else { return };
+        let claim = self.remove(index);
+        if is_whole {
+            self.best_rate = self.best_rate.max(claim.rate(Instant::now()));
+        } else {
+            self.gaps.push(claim.range);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Contents that the host has, on their way to the directory.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+use super::assembly::Assembly;
+use super::link::{Flow, Stop};
+use super::meter::Meter;
+use super::task::{Listed, Task};
+use super::threads;
+use super::transfer::{Fetched, Origin, Transfer, settle_off_thread};
+use crate::model::{Code, Failure, Result, Version};
+use crate::source::{Body, Content, Part};
+use crate::store::{Directory, Saved};
+
+/// In pieces.
+const BACKLOG: usize = 8;
+
+/// Dropped before `finish`, it leaves nothing behind.
+pub struct PushedFile {
+    pub thread: Handle,
+    /// `None` ends the file. It closes early if the rest is not needed, or cannot be written.
+    pub pieces: mpsc::Sender<Option<Bytes>>,
+    saved: JoinHandle<Result<Saved>>,
+}
+
+impl PushedFile {
+    /// For a `save` that is called by hand, where each call is a list of its own.
+    pub fn by_hand(directory: &Arc<Directory>, listed: Result<Listed>) -> io::Result<Self> {
+        let claim = |Listed { item, .. }| {
+            let mut task = Task::new(item, None);
+            let claimed = directory.claim(&task.item)?;
+            task.state.get_mut().destination = Some(claimed.map_or_else(|| directory.claim_at_last(&task.item), Ok)?);
+            Ok(Arc::new(task))
+        };
+        Self::start(listed.and_then(claim), Arc::default(), true)
+    }
+
+    pub(super) fn start(task: Result<Arc<Task>>, meter: Arc<Meter>, is_unjudged: bool) -> io::Result<Self> {
+        let (thread, (pieces, receiver)) = (threads::worker()?, mpsc::channel(BACKLOG));
+        let saved = thread.spawn(async move { save(&*task?, &meter, Pieces(receiver), is_unjudged).await });
+        Ok(Self { thread, pieces, saved })
+    }
+
+    /// Without `is_whole`, it only waits for what was written to be removed.
+    pub async fn finish(self, is_whole: bool) -> Result<Saved> {
+        if is_whole {
+            let _ = self.pieces.send(None).await;
+        }
+        drop(self.pieces);
+        self.saved.await.unwrap_or_else(|_| Err(broken_off()))
+    }
+}
+
+fn broken_off() -> Failure {
+    Failure::new(Code::Internal, "Saving a file was broken off")
+}
+
+async fn save(task: &Task, meter: &Arc<Meter>, pieces: Pieces, is_unjudged: bool) -> Result<Saved> {
+    let destination = task.state.lock().destination.clone().ok_or_else(broken_off)?;
+    if is_unjudged && let Some(saved) = settle_off_thread(&destination).await? {
+        return Ok(saved);
+    }
+    let mut transfer = Transfer::new(task, meter, false);
+    match transfer.run(&mut Some(pieces), destination).await {
+        Ok(Fetched::Kept(saved)) => Ok(saved),
+        Ok(Fetched::Whole(file, version)) => {
+            let (done, committed) = oneshot::channel();
+            file.commit(&version, |saved| drop(done.send(saved)));
+            committed.await.map_err(|_| broken_off())?
+        }
+        Err(Stop::Failed(failure)) => {
+            transfer.wind_up(false).await;
+            Err(failure)
+        }
+        Ok(Fetched::Planned) | Err(Stop::Moved(_)) => Err(broken_off()),
+    }
+}
+
+struct Pieces(mpsc::Receiver<Option<Bytes>>);
+
+#[async_trait]
+impl Body for Pieces {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        self.0.recv().await.ok_or_else(broken_off)
+    }
+}
+
+/// It can be read once, and only whole.
+impl Origin for Option<Pieces> {
+    async fn stat(&mut self) -> Flow<Option<Version>> {
+        Ok(None)
+    }
+
+    fn rewind(&mut self) -> Flow<()> {
+        Ok(())
+    }
+
+    async fn read(&mut self, _: Option<Part<'_>>) -> Flow<Content> {
+        let body = Box::new(self.take().ok_or_else(broken_off)?);
+        Ok(Content { version: Version::default(), start: 0, offers_parts: false, name: None, body })
+    }
+
+    fn share(&self, _: &Arc<Assembly>, _: Duration) {}
+}

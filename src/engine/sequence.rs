@@ -1,0 +1,200 @@
+//! A file's bytes in order, for the user's own `save`: as one buffer, or as a stream.
+
+use bytes::Bytes;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use super::assembly::{OVERLAP, check_length};
+use super::link::{Flow, Link, Stop};
+use super::meter::Tally;
+use super::report::closed_failure;
+use crate::model::{Code, Failure, Fault, Result, Verifier, Version};
+use crate::source::{Body, Content, Part};
+
+/// How far a stream is read ahead of its consumer, in chunks.
+const READ_AHEAD: usize = 16;
+/// An announced length is trusted up to this, so that a false one takes no memory.
+const LARGEST_RESERVED: u64 = 64 * 1024 * 1024;
+
+/// How far a file has been handed on.
+struct Sequence {
+    version: Version,
+    offers_parts: bool,
+    position: u64,
+    /// The last bytes, which a resumed answer has to repeat.
+    tail: Bytes,
+    verifier: Verifier,
+}
+
+struct Answer {
+    body: Box<dyn Body>,
+    /// What it has yet to repeat.
+    overlap: Bytes,
+    tally: Tally,
+}
+
+fn changed() -> Failure {
+    Failure::new(Code::BadResponse, "The file changed while it was being downloaded").with_fault(Fault::Transient)
+}
+
+impl Sequence {
+    fn begin(link: &Link<'_>, content: Content) -> (Self, Answer) {
+        let Content { version, offers_parts, body, .. } = content;
+        let tally = link.meter().expect(version.length.unwrap_or(0));
+        let verifier = Verifier::new(&link.item().checksums);
+        (
+            Self { version, offers_parts, position: 0, tail: Bytes::new(), verifier },
+            Answer { body, overlap: Bytes::new(), tally },
+        )
+    }
+
+    fn can_resume(&self) -> bool {
+        self.offers_parts && self.version.validator.is_some() && self.position > 0
+    }
+
+    /// The inner error is an answer that does not continue the file.
+    async fn resume(&self, link: &mut Link<'_>) -> Flow<std::result::Result<Answer, Content>> {
+        let start = self.position - self.tail.len() as u64;
+        let content = link.read(Some(Part { start, end: None, of: &self.version })).await?;
+        if content.start != start || !self.version.is_same_as(&content.version) {
+            return Ok(Err(content));
+        }
+        let tally = link.meter().expect(self.version.length.unwrap_or(0).saturating_sub(self.position));
+        Ok(Ok(Answer { body: content.body, overlap: self.tail.clone(), tally }))
+    }
+
+    /// `None` only for a file that is whole and matches its checksums.
+    async fn next(&mut self, answer: &mut Answer) -> Result<Option<Bytes>> {
+        while let Some(mut chunk) = answer.body.chunk().await? {
+            let repeated = answer.overlap.len().min(chunk.len());
+            if chunk.split_to(repeated) != answer.overlap.split_to(repeated) {
+                self.offers_parts = false;
+                return Err(changed());
+            }
+            if !chunk.is_empty() {
+                self.position += chunk.len() as u64;
+                self.offers_parts &= self.version.length.is_none_or(|length| self.position <= length);
+                check_length(self.position, self.version.length.filter(|length| self.position > *length))?;
+                self.tail = chunk.slice(chunk.len().saturating_sub(OVERLAP as usize)..);
+                self.verifier.update(&chunk);
+                answer.tally.add(chunk.len());
+                return Ok(Some(chunk));
+            }
+        }
+        let repeated_up_to = self.position - answer.overlap.len() as u64;
+        check_length(repeated_up_to, self.version.length.or(Some(self.position)))?;
+        if answer.body.other_form_matches() { Ok(None) } else { self.verifier.verify().map(|()| None) }
+    }
+}
+
+/// The start of a file, which outlasts a failed attempt.
+pub struct Collected {
+    sequence: Sequence,
+    bytes: Vec<u8>,
+}
+
+impl Collected {
+    /// How many bytes a later attempt can go on from.
+    pub fn kept(&self) -> u64 {
+        if self.sequence.can_resume() { self.sequence.position } else { 0 }
+    }
+}
+
+/// Reads the file into memory, going on from `held` where it can.
+pub async fn collect(link: &mut Link<'_>, held: &mut Option<Box<Collected>>, limit: usize) -> Flow<Vec<u8>> {
+    let resumed = match held.as_ref().filter(|held| held.kept() > 0) {
+        Some(held) => Some(Box::pin(held.sequence.resume(link)).await?),
+        None => None,
+    };
+    let (collected, mut answer) = match (resumed, held.take()) {
+        (Some(Ok(answer)), Some(collected)) => (collected, answer),
+        (other, _) => {
+            let content = match other.and_then(|other| other.err()).filter(|content| content.start == 0) {
+                Some(content) => content,
+                None => link.read(None).await?,
+            };
+            let length = content.version.length.unwrap_or(0);
+            check_size(length, limit)?;
+            let (sequence, answer) = Sequence::begin(link, content);
+            (Box::new(Collected { sequence, bytes: Vec::with_capacity(length.min(LARGEST_RESERVED) as usize) }), answer)
+        }
+    };
+    let Collected { sequence, bytes } = &mut **held.insert(collected);
+    while let Some(chunk) = sequence.next(&mut answer).await? {
+        check_size(sequence.position, limit)?;
+        let no_memory = |_| Failure::new(Code::TooLarge, "There is not enough memory for the file");
+        bytes.try_reserve(chunk.len()).map_err(no_memory)?;
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(held.take().map(|collected| collected.bytes).unwrap_or_default())
+}
+
+fn check_size(size: u64, limit: usize) -> Result<()> {
+    if size > limit as u64 {
+        return Err(Failure::new(Code::TooLarge, format!("The file has more than {limit} bytes")));
+    }
+    Ok(())
+}
+
+/// The consumer's end of a stream. Dropping it stops the transfer.
+pub struct Chunks {
+    /// That of the transfer.
+    pub thread: Handle,
+    chunks: mpsc::Receiver<Result<Option<Bytes>>>,
+    ending: Option<Result<()>>,
+}
+
+impl Chunks {
+    /// All that has arrived, or `None` at the end of a whole file.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
+        let (mut received, mut chunks) = (Vec::new(), Vec::new());
+        if self.ending.is_none() && self.chunks.recv_many(&mut received, READ_AHEAD).await == 0 {
+            self.ending = Some(Err(closed_failure()));
+        }
+        for message in received {
+            match message {
+                Ok(Some(chunk)) => chunks.push(chunk),
+                ending => self.ending = Some(ending.map(drop)),
+            }
+        }
+        match &self.ending {
+            Some(ending) if chunks.is_empty() => ending.clone().map(|()| None),
+            _ => Ok(Some(chunks.concat())),
+        }
+    }
+}
+
+/// Once the server has answered, it gives the stream to `hand_over`, and from then on any failure is the stream's.
+pub async fn stream(link: &mut Link<'_>, hand_over: impl FnOnce(Chunks)) -> Flow<()> {
+    let content = link.read(None).await?;
+    let (sender, chunks) = mpsc::channel(READ_AHEAD);
+    hand_over(Chunks { thread: Handle::current(), chunks, ending: None });
+    let pump = async {
+        let (mut sequence, mut answer) = Sequence::begin(link, content);
+        let mut resumed_at = 0;
+        loop {
+            match sequence.next(&mut answer).await {
+                Ok(Some(chunk)) => drop(sender.send(Ok(Some(chunk))).await),
+                Ok(None) => return Ok(None),
+                Err(failure) => {
+                    drop(answer);
+                    let has_gained = std::mem::replace(&mut resumed_at, sequence.position) < sequence.position;
+                    if !(failure.fault == Fault::Transient && has_gained && sequence.can_resume() && link.is_usable()) {
+                        return Err(failure);
+                    }
+                    link.allow_request();
+                    answer = match sequence.resume(link).await {
+                        Ok(Ok(answer)) => answer,
+                        Ok(Err(_)) | Err(Stop::Moved(_) | Stop::Failed(_)) => return Err(failure),
+                    };
+                }
+            }
+        }
+    };
+    let ending = tokio::select! {
+        ending = pump => ending,
+        () = sender.closed() => return Ok(()),
+    };
+    let _ = sender.send(ending).await;
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The servers that a run has met, under the numbers that the pool knows them by.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use url::Url;
+
+use super::task::Task;
+use crate::model::{Failure, Result};
+use crate::pool::ServerId;
+use crate::source::{Endpoint, Source, Sources};
+
+pub struct Address {
+    pub source: Arc<dyn Source>,
+    pub endpoint: Endpoint,
+}
+
+impl Address {
+    pub fn of(url: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
+        let (source, url) = sources.find(url)?;
+        Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Endpoint { host, port, .. } = &self.endpoint;
+        write!(formatter, "{host}")?;
+        port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+    }
+}
+
+pub struct Server {
+    pub address: Arc<Address>,
+    /// What its files fail with if it is given up.
+    pub last_failure: Option<Failure>,
+    /// The latest file that it served, which a check asks for again.
+    pub known_good: Option<Arc<Task>>,
+}
+
+#[derive(Default)]
+pub struct Servers {
+    all: Vec<Server>,
+    ids: HashMap<Endpoint, ServerId>,
+}
+
+impl Servers {
+    pub fn id_of(&mut self, address: Arc<Address>) -> ServerId {
+        if let Some(id) = self.ids.get(&address.endpoint) {
+            return *id;
+        }
+        self.ids.insert(address.endpoint.clone(), self.all.len());
+        self.all.push(Server { address, last_failure: None, known_good: None });
+        self.all.len() - 1
+    }
+
+    /// `None` for the user's own `connect`.
+    pub fn get(&self, id: ServerId) -> Option<&Server> {
+        self.all.get(id)
+    }
+}
+
+impl Index<ServerId> for Servers {
+    type Output = Server;
+
+    fn index(&self, id: ServerId) -> &Server {
+        &self.all[id]
+    }
+}
+
+impl IndexMut<ServerId> for Servers {
+    fn index_mut(&mut self, id: ServerId) -> &mut Server {
+        &mut self.all[id]
+    }
+}

@@ -1,0 +1,136 @@
+//! The engine's values, as JavaScript gets them.
+
+use std::time::UNIX_EPOCH;
+
+use napi::bindgen_prelude::{Buffer, ToNapiValue};
+use napi::sys;
+use napi_derive::napi;
+
+use super::stream::StreamReader;
+use super::wire::FaultCode;
+use crate::engine::{Found, Progress};
+use crate::model::{Failure, Fault};
+use crate::store::Saved;
+
+#[napi(object, object_from_js = false)]
+pub struct FailureFields {
+    pub code: &'static str,
+    pub message: String,
+    pub status: Option<u16>,
+    pub system_code: Option<&'static str>,
+    pub retry_after: Option<f64>,
+    pub fault: FaultCode,
+}
+
+impl From<Failure> for FailureFields {
+    fn from(Failure { code, message, status, system_code, fault }: Failure) -> Self {
+        let retry_after = match fault {
+            Fault::Busy { retry_after } if !retry_after.is_zero() => Some(retry_after.as_secs_f64() * 1000.0),
+            _ => None,
+        };
+        Self { code: code.into(), message, status, system_code, retry_after, fault: fault.into() }
+    }
+}
+
+#[napi(object, object_from_js = false)]
+pub struct SavedFields {
+    pub path: Option<String>,
+    #[napi(ts_type = "'downloaded' | 'unchanged' | 'planned'")]
+    pub status: &'static str,
+    pub bytes: Option<f64>,
+}
+
+impl From<Saved> for SavedFields {
+    fn from(Saved { path, status, bytes }: Saved) -> Self {
+        Self { path: Some(path), status: status.into(), bytes: Some(bytes as f64) }
+    }
+}
+
+#[napi(object, object_from_js = false)]
+pub struct FoundFields {
+    pub url: String,
+    pub path: Option<String>,
+    pub size: Option<f64>,
+    pub modified: Option<f64>,
+    /// Both are set for a folder.
+    pub include: Option<Vec<String>>,
+    pub exclude: Option<Vec<String>>,
+}
+
+impl From<Found> for FoundFields {
+    fn from(Found { url, path, size, modified, globs }: Found) -> Self {
+        let modified =
+            modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_millis() as f64);
+        let (include, exclude) = globs.unzip();
+        Self { url, path, size: size.map(|size| size as f64), modified, include, exclude }
+    }
+}
+
+#[napi(object, object_from_js = false)]
+pub struct ProgressFields {
+    pub total: f64,
+    pub saved: f64,
+    pub failed: f64,
+    pub connections: f64,
+    pub downloaded: f64,
+    pub unchanged: f64,
+    pub bytes: f64,
+    pub bytes_left: f64,
+    pub waiting: Option<WaitFields>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct WaitFields {
+    pub server: Option<String>,
+    #[napi(ts_type = "'busy' | 'down' | 'retry-after'")]
+    pub reason: &'static str,
+    pub ms: f64,
+}
+
+impl From<Progress> for ProgressFields {
+    fn from(Progress { counts, unchanged, planned, bytes, bytes_left, awaited_server: server }: Progress) -> Self {
+        Self {
+            total: counts.total as f64,
+            saved: counts.saved as f64,
+            failed: counts.failed as f64,
+            connections: counts.connections as f64,
+            downloaded: counts.saved.saturating_sub(unchanged + planned) as f64,
+            unchanged: unchanged as f64,
+            bytes: bytes as f64,
+            bytes_left: bytes_left as f64,
+            waiting: counts.waiting.map(|wait| WaitFields {
+                server,
+                reason: wait.reason.into(),
+                ms: wait.left.as_millis() as f64,
+            }),
+        }
+    }
+}
+
+/// What a command carries beside its numbers.
+pub enum Detail {
+    Failure(FailureFields),
+    Saved(SavedFields),
+    Found(FoundFields),
+    Progress(ProgressFields),
+    Text(String),
+    Bytes(Buffer),
+    Stream(StreamReader),
+}
+
+impl ToNapiValue for Detail {
+    unsafe fn to_napi_value(env: sys::napi_env, detail: Self) -> napi::Result<sys::napi_value> {
+        // SAFETY: the caller vouches for `env`, which is all that each of these asks.
+        unsafe {
+            match detail {
+                Self::Failure(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Saved(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Found(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Progress(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Text(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Bytes(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Stream(value) => ToNapiValue::to_napi_value(env, value),
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! An item as JavaScript hands it over.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use napi::Either;
+use napi_derive::napi;
+
+use crate::engine::{Filter, Listed};
+use crate::model::{Algorithm, Checksum, Code, Failure, Item, Location, Result};
+
+#[napi(object, object_to_js = false)]
+pub struct ItemFields {
+    pub url: String,
+    pub path: Option<String>,
+    /// Algorithms and their digests.
+    pub checksums: Option<Vec<(String, String)>>,
+    pub size: Option<f64>,
+    pub modified: Option<f64>,
+    pub mirrors: Option<Vec<String>>,
+    /// For a folder: the globs to include and to exclude.
+    pub globs: Option<(Vec<String>, Vec<String>)>,
+    /// Why the user's value is no item.
+    pub problem: Option<String>,
+}
+
+pub type RawItem = Either<String, ItemFields>;
+
+pub fn parse(item: RawItem) -> Result<Listed> {
+    let fields = match item {
+        Either::A(url) => {
+            return Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), filter: None });
+        }
+        Either::B(ItemFields { problem: Some(problem), .. }) => return Err(Failure::new(Code::InvalidItem, problem)),
+        Either::B(fields) => fields,
+    };
+    let checksum = |(name, digest): &(String, String)| {
+        let unknown = |_| Failure::new(Code::InvalidItem, format!("There is no checksum {name}"));
+        Checksum::parse(name.parse::<Algorithm>().map_err(unknown)?, digest)
+    };
+    let item = Item {
+        path: fields.path,
+        checksums: fields.checksums.iter().flatten().map(checksum).collect::<Result<_>>()?,
+        size: fields.size.map(|size| size as u64),
+        modified: fields.modified.and_then(|time| UNIX_EPOCH.checked_add(Duration::from_millis(time as u64))),
+        ..Item::new(Location::parse(&fields.url)?)
+    };
+    let mirrors = fields.mirrors.iter().flatten().map(|mirror| Location::parse(mirror)).collect::<Result<_>>()?;
+    let filter = fields.globs.map(|(include, exclude)| Filter::parse(&include, &exclude)).transpose()?;
+    Ok(Listed { item, mirrors, filter })
+}
+
+/// For a connection that is used by hand, which gives one file for one item.
+pub fn parse_file(item: RawItem) -> Result<Item> {
+    match parse(item)? {
+        Listed { item, filter: None, .. } => Ok(item),
+        _ => Err(Failure::new(Code::InvalidItem, "A folder needs the built-in connect function itself, not a wrapper")),
+    }
+}

@@ -1,0 +1,12 @@
+//! The classes that `lib/` uses. They are not public API, and `lib/` has validated their input.
+
+mod callback;
+pub mod details;
+pub mod directory;
+pub mod hook;
+pub mod item;
+mod mailbox;
+pub mod run;
+pub mod sources;
+pub mod stream;
+pub mod wire;
