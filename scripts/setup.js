@@ -14,7 +14,7 @@ if (changedAt('node_modules/.package-lock.json') + 1000 < changedAt('package-loc
 }
 
 const rust = readdirSync(path.join(ROOT, 'src'), { recursive: true }).map((file) => `src/${file}`)
-const sources = ['Cargo.toml', 'Cargo.lock', 'build.rs', ...rust]
+const sources = ['Cargo.toml', 'Cargo.lock', 'build.rs', '.cargo/config.toml', ...rust]
 const binaries = readdirSync(ROOT).filter((file) => file.endsWith('.node'))
 if (!changedAt('binding.js') || Math.max(0, ...binaries.map(changedAt)) < Math.max(...sources.map(changedAt))) {
   run('cargo', ['--version'], { stdio: 'ignore' })

@@ -12,9 +12,26 @@ const ROOT = path.join(__dirname, '..')
  * @param {import('node:child_process').SpawnSyncOptions} [options]
  */
 function run(command, args, options = {}) {
-  const { status, error } = spawnSync(command, args, { cwd: ROOT, stdio: 'inherit', ...options })
+  const { status, error, stdout } = spawnSync(command, args, { cwd: ROOT, stdio: 'inherit', ...options })
   if (error) console.error(`Cannot run ${command}: ${error.message}`)
   if (status !== 0) process.exit(status ?? 1)
+  return stdout
+}
+
+/**
+ * Like `run`, and gives what the command printed.
+ * @param {string} command
+ * @param {string[]} args
+ */
+const outputOf = (command, args) => String(run(command, args, { stdio: ['ignore', 'pipe', 2], maxBuffer: Infinity }))
+
+/**
+ * @param {string} message
+ * @returns {never}
+ */
+function fail(message) {
+  console.error(message)
+  process.exit(1)
 }
 
 /**
@@ -26,4 +43,4 @@ function npm(args, cwd = ROOT) {
   run('npm', args, { cwd, stdio: ['ignore', 2, 2], shell: process.platform === 'win32' })
 }
 
-module.exports = { ROOT, npm, run }
+module.exports = { ROOT, fail, npm, outputOf, run }

@@ -7,76 +7,72 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { pathToFileURL } = require('node:url')
-const { dependencies } = require('../../package.json')
-const { serve } = require('../support/server.js')
-const { ROOT, assertFolder, start, tempDir } = require('../support/util.js')
+const { dependencies, version } = require('../../package.json')
+const { ROOT, tempDir } = require('../support/util.js')
+const { SHELLS, newProject } = require('./commands.js')
+const { assertDownloads } = require('./downloads.js')
 
-async function run(cwd, command, ...args) {
-  // Compiled dependencies are kept between runs, apart from the checkout's own build.
-  const env = { CARGO_TARGET_DIR: path.join(ROOT, 'target', 'install') }
-  const { code, stdout, stderr } = await start(command, args, { cwd, env, timeout: 1_200_000 }).done
-  assert.equal(code, 0, stdout + stderr)
-  return stdout
-}
+const { "the machine's npm": usual, 'npm 12': npm12 } = SHELLS
+const GIT_URL = `git+${pathToFileURL(ROOT)}`
 
-async function assertInstalls(t, ...sources) {
-  const [project, { url }] = [tempDir(t), await serve(t)]
-  const write = (name, text) => fs.writeFileSync(path.join(project, name), text)
-  write('package.json', '{}')
-  await run(project, 'npm', 'install', ...sources)
+async function assertInstalls(t, shell, args, ours = ['pooled-download']) {
+  const project = newProject(t)
+  await shell.run(project, 'npm', 'install', ...args)
   const installed = fs.readdirSync(path.join(project, 'node_modules')).filter((name) => name[0] !== '.')
-  assert.equal(installed.length, sources.length + Object.keys(dependencies).length, `${installed}`)
-  write(
-    'use.cjs',
-    `const connect = () => ({ download: async (url) => (await fetch(url)).text(), close() {} })
-    require('pooled-download')(connect, (text) => require('fs').writeFileSync('out/cjs', text), ['${url('cjs')}'], 2)`,
-  )
-  write(
-    'use.mjs',
-    `import { http, toDirectory } from 'pooled-download'
-    import exercise from 'pooled-download/exercise'
-    await exercise(http(), toDirectory('out'), ['${url('esm')}'], 2)`,
-  )
-  for (const file of ['use.mjs', 'use.cjs']) await run(project, process.execPath, file)
-  await run(project, 'node_modules/.bin/pooled-download', url('cli'), '-d', 'out')
-  assertFolder(path.join(project, 'out'), { cjs: '/cjs', esm: '/esm', cli: '/cli' })
-}
-
-async function pack(t, folder) {
-  const destination = tempDir(t)
-  await run(folder, 'npm', 'pack', '--pack-destination', destination)
-  return path.join(destination, fs.readdirSync(destination)[0])
+  assert.deepEqual(installed.sort(), [...ours, ...Object.keys(dependencies)].sort())
+  await assertDownloads(t, shell, project)
 }
 
 async function clone(t) {
   const folder = tempDir(t)
-  await run(folder, 'git', 'clone', ROOT, '.')
+  await usual.run(folder, 'git', 'clone', ROOT, '.')
   return folder
 }
 
-test("in a fresh clone npm start sets itself up, and npm pack's tarball installs and runs", async (t) => {
+test("in a fresh clone npm start sets itself up, and npm pack's tarball installs and downloads", async (t) => {
   const folder = await clone(t)
-  assert.match(await run(folder, 'npm', 'start'), /connection 3: [67] files.*Saved 20 files.*left open: 0/s)
+  assert.match(await npm12.run(folder, 'npm', 'start'), /connection 3: [67] files.*Saved 20 files.*left open: 0/s)
   assert.equal(fs.readFileSync(path.join(folder, 'downloads', '20.txt'), 'utf8'), 'The contents of 20.txt\n')
-  assert.match(await run(folder, 'npm', 'start', '--', '--help'), /Usage: pooled-download/)
-  await assertInstalls(t, await pack(t, folder))
+  assert.match(await usual.run(folder, 'npm', 'start', '--', '--help'), /Usage: pooled-download/)
+  await npm12.run(folder, 'npm', 'pack')
+  for (const [name, shell] of Object.entries(SHELLS)) {
+    await t.test(name, (t) => assertInstalls(t, shell, [path.join(folder, `pooled-download-${version}.tgz`)]))
+  }
 })
 
-test('a staged release installs and runs, with the binary in its platform package alone', async (t) => {
+test('a staged release installs and downloads, with the binary in its platform package alone', async (t) => {
   const folder = await clone(t)
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(folder, 'node_modules'))
   for (const name of fs.readdirSync(ROOT).filter((name) => /^binding\.js$|\.node$/.test(name))) {
     fs.cpSync(path.join(ROOT, name), path.join(folder, 'artifacts', name))
   }
-  const target = (await run(folder, 'rustc', '--print', 'host-tuple')).trim()
-  await run(folder, 'npm', 'pkg', 'set', '--json', `napi.targets=["${target}"]`)
-  await run(folder, process.execPath, 'scripts/stage-release.js')
+  const target = (await usual.run(folder, 'rustc', '--print', 'host-tuple')).trim()
+  await usual.run(folder, 'npm', 'pkg', 'set', '--json', `napi.targets=["${target}"]`)
+  await usual.run(folder, 'node', 'scripts/stage-release.js')
+
   const [platform] = fs.readdirSync(path.join(folder, 'npm'))
-  const { optionalDependencies, version } = require(path.join(folder, 'package.json'))
-  assert.deepEqual(optionalDependencies, { [`pooled-download-${platform}`]: version })
-  const main = await pack(t, folder)
-  assert.doesNotMatch(await run(folder, 'tar', '-tf', main), /\.node$/m)
-  await assertInstalls(t, main, await pack(t, path.join(folder, 'npm', platform)))
+  const names = ['pooled-download', `pooled-download-${platform}`]
+  const tarballs = names.map((name) => path.join(folder, 'packages', `${name}-${version}.tgz`))
+  const manifestOf = async (file) => JSON.parse(await usual.run(folder, 'tar', '-xOf', file, 'package/package.json'))
+  const commit = (await usual.run(folder, 'git', 'rev-parse', 'HEAD')).trim()
+  for (const tarball of tarballs) assert.equal((await manifestOf(tarball)).gitHead, commit)
+  assert.deepEqual((await manifestOf(tarballs[0])).optionalDependencies, { [names[1]]: version })
+  assert.doesNotMatch(await usual.run(folder, 'tar', '-tf', tarballs[0]), /\.node$/m)
+
+  await assertInstalls(t, npm12, tarballs, names)
+  assert.match(await usual.run(folder, 'node', '__test__/install/try-release.js', platform), /pass 1\b/)
 })
 
-test('it installs and runs from a git URL', (t) => assertInstalls(t, `git+${pathToFileURL(ROOT)}`))
+test('npm 12 refuses a git URL without a flag', async (t) => {
+  const { code, stderr } = await npm12.attempt(newProject(t), ['npm', 'install', GIT_URL])
+  assert.equal(code, 1)
+  assert.match(stderr, /EALLOWGIT/)
+})
+
+for (const [name, shell] of Object.entries(SHELLS)) {
+  test(`the README's command installs from a git URL with ${name}`, async (t) => {
+    const command = /npm install ((?:--\S+ )*)git\+/.exec(fs.readFileSync(path.join(ROOT, 'README.md'), 'utf8'))
+    assert.ok(command, 'the README has no such command')
+    await assertInstalls(t, shell, [...command[1].split(' ').filter(Boolean), GIT_URL])
+  })
+}
