@@ -2,7 +2,7 @@
 # Runs a shell command in the checkout: inside the container $IMAGE, or on the runner itself if that is empty.
 set -euo pipefail
 
-[[ $IMAGE ]] || exec sh -ec "$1"
+[[ ${IMAGE:-} ]] || exec sh -ec "$1"
 
 mounts=(--volume "$PWD:/checkout")
 if [[ $IMAGE == *alpine* ]]; then

@@ -36,7 +36,7 @@ jobs:
           # Git refuses to clone a repository that another user owns.
           chown -R root: .
           .github/install-rust.sh
-          PATH="$HOME/.cargo/bin:$(dirname "$MAMBA_EXE"):$PATH" .ci/run
+          PATH="$HOME/.cargo/bin:$PATH" .ci/run
 
   advisories:
     runs-on: ubuntu-24.04
@@ -46,7 +46,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           environment-name: tools
-          create-args: -c conda-forge cargo-deny
+          create-args: cargo-deny
       - run: .github/install-rust.sh
       - run: micromamba run -n tools cargo-deny --locked check advisories
 

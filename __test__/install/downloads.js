@@ -52,7 +52,7 @@ async function assertDownloads(t, { run }, project) {
   await run(project, 'node_modules/.bin/pooled-download', ...urls, ...flags)
   assertFolder(path.join(project, 'command'), FILES)
 
-  fs.writeFileSync(path.join(project, 'types.mts'), "export * from 'pooled-download'")
+  fs.writeFileSync(path.join(project, 'types.mts'), "export { pooledDownload } from 'pooled-download'")
   const types = ['--typeRoots', path.join(ROOT, 'node_modules/@types'), '--types', 'node']
   await run(project, path.join(ROOT, 'node_modules/.bin/tsc'), '--noEmit', '--module', 'node16', ...types, 'types.mts')
 }
