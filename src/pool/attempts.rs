@@ -17,6 +17,7 @@ impl Scheduler {
         server.active -= 1;
         server.silent -= usize::from(attempt.is_silent);
         server.is_checking &= attempt.job.work != Work::Check;
+        server.health.is_on_trial &= !attempt.is_trial;
         server.on_probation.take_if(|(turn, _)| *turn == attempt.turn);
         self.active -= 1;
         self.slots_taken -= usize::from(!attempt.is_silent);
@@ -27,17 +28,21 @@ impl Scheduler {
         Some(attempt)
     }
 
-    /// For a connection that had no room, and has just lost a download or a save.
+    /// For a connection that has just lost a download or a save.
     pub(super) fn release(&mut self, id: ConnectionId) {
         let connection = &self.connections[id];
-        if connection.state == State::InService && connection.is_idle() && self.is_cramped() {
-            self.retire(id);
-        } else if connection.state == State::Retiring && connection.is_idle() {
-            self.close(id, true);
-        } else if let Some(place) = connection.place
+        if let Some(place) = connection.place
             && connection.has_room(self.config.saves_hold_memory)
         {
             self.servers[connection.server].shares.make_ready(place);
+        }
+        let (state, is_idle) = (connection.state, connection.is_idle());
+        if is_idle && state == State::Retiring {
+            self.close(id, true);
+        } else if state == State::InService && self.is_turn_over() {
+            self.retire(id);
+        } else if is_idle && self.config.built_in {
+            self.fell_idle(id);
         }
     }
 
@@ -51,8 +56,9 @@ impl Scheduler {
 
     pub(super) fn passed(&mut self, id: ServerId, attempt: &Attempt) {
         let server = &mut self.servers[id];
-        if !attempt.has_passed
-            && server.passed(attempt, self.now)
+        if attempt.has_passed {
+            server.health.passed(attempt.turn, server.next_turn);
+        } else if server.passed(attempt, self.now)
             && let Some(interval) = server.pace.learnt()
         {
             self.tell(id, Lesson::Interval(interval));
@@ -65,7 +71,10 @@ impl Scheduler {
         }
         let Some(attempt) = self.end_attempt(id, item) else {
             // It finished just as an abort closed it, and its save is under way all the same.
-            return self.begin_save(id);
+            if self.connections[id].interrupted.contains(&item) {
+                self.begin_save(id);
+            }
+            return;
         };
         if attempt.job.is_file() {
             self.begin_save(id);
@@ -74,13 +83,11 @@ impl Scheduler {
     }
 
     fn succeeded(&mut self, id: ConnectionId, mut attempt: Attempt) {
-        let connection = &mut self.connections[id];
-        connection.refusals = 0;
-        let server_id = connection.server;
+        let server_id = self.connections[id].server;
         self.passed(server_id, &attempt);
         self.come_home(&mut attempt.job);
         let server = &mut self.servers[server_id];
-        server.true_denials = 0;
+        (server.true_denials, server.has_served) = (0, true);
         if attempt.job.is_file() && self.config.built_in {
             server.known_good = Some(attempt.job.item);
         }
@@ -104,9 +111,16 @@ impl Scheduler {
         let Some(attempt) = self.end_attempt(id, item) else { return };
         let from = self.connections[id].server;
         self.meet(to);
-        self.passed(from, &attempt);
-        let mut job = Job { failures: attempt.job.failures, home: attempt.job.home, ..Job::new(item, attempt.job.work) };
-        job.was_cut = attempt.job.was_cut;
+        let mut job = attempt.job;
+        // Within one server, the next request will tell how it is: this one may have met a stale session.
+        if from != to {
+            self.passed(from, &attempt);
+            job = Job { failures: job.failures, home: job.home, was_cut: job.was_cut, ..Job::new(item, job.work) };
+        }
+        if !job.is_item() {
+            self.servers[from].known_good.take_if(|_| job.work == Work::Check && from != to);
+            return self.release(id);
+        }
         let home = self.come_home(&mut job).unwrap_or(from);
         if home != to {
             job.home = Some(home);
@@ -131,6 +145,8 @@ impl Scheduler {
         self.slots_taken = self.slots_taken + usize::from(was_silent) - usize::from(is_silent);
         if !is_silent && !std::mem::replace(&mut attempt.has_passed, true) {
             server.passed(attempt, self.now);
+        } else if !attempt.has_passed {
+            server.window = server.window.saturating_add(1);
         }
         self.wake(server_id);
     }
@@ -143,13 +159,12 @@ impl Scheduler {
     /// Returns whether there was one.
     pub(super) fn end_save(&mut self, id: ConnectionId) -> bool {
         let Some(connection) = self.connections.get(id).filter(|connection| connection.saves > 0) else { return false };
-        let had_room = connection.has_room(self.config.saves_hold_memory);
         connection.saves -= 1;
         self.saving -= 1;
         let server = connection.server;
         if connection.state == State::Vacant {
             self.connections.vacate(id);
-        } else if !had_room {
+        } else {
             self.release(id);
         }
         self.wake(server);

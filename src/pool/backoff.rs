@@ -28,8 +28,4 @@ impl Backoff {
     pub fn for_server(&mut self, first: Duration, so_far: Duration, failures: u32) -> Duration {
         self.between(first, (so_far / 4).clamp(Duration::from_secs(1), LONGEST_DELAY), failures)
     }
-
-    pub fn one_in(&mut self, chances: u8) -> bool {
-        self.0.u8(..chances) == 0
-    }
 }

@@ -1,7 +1,7 @@
 //! How many downloads one server takes at once, learnt from what it refuses.
 //!
 //! A refusal lowers the limit to what is being served. Since the file may have been at fault, the
-//! next download that passes raises it again, as a probe. Only a refused probe makes it settle.
+//! next download that passes raises it again, as a probe. Only refused probes make it settle.
 
 use std::time::Duration;
 
@@ -20,12 +20,14 @@ struct Probe {
 }
 
 pub struct Concurrency {
-    max: usize,
+    pub max: usize,
     limit: usize,
     /// The limit that a refused probe has shown. Up to it, probes need no wait.
     settled: usize,
     probe: Option<Probe>,
     step: usize,
+    /// The limit at which the last probe was refused, which may have been chance.
+    refused_at: usize,
     probe_at: Duration,
     probe_interval: Duration,
     /// Whether the refusals are known to be the server's doing, and not the files'.
@@ -40,6 +42,7 @@ impl Concurrency {
             settled: UNLIMITED,
             probe: None,
             step: 1,
+            refused_at: UNLIMITED,
             probe_at: Duration::ZERO,
             probe_interval: FIRST_PROBE_INTERVAL,
             is_confirmed: false,
@@ -56,11 +59,16 @@ impl Concurrency {
 
     /// More connections than this are of no use for now.
     pub fn ceiling(&self) -> usize {
-        self.limit.max(self.settled)
+        self.limit.max(self.settled.min(self.refused_at))
     }
 
     pub fn is_probe(&self, turn: Turn) -> bool {
         self.probe.is_some_and(|probe| probe.turn.is_some_and(|first| turn >= first))
+    }
+
+    /// Whether the next attempt would test a limit that may be the doing of bad files.
+    pub fn is_in_doubt_at(&self, active: usize) -> bool {
+        !self.is_confirmed && self.probe.is_some_and(|probe| active >= probe.from)
     }
 
     /// Returns whether it is the probe.
@@ -77,8 +85,18 @@ impl Concurrency {
                 self.step = self.step.saturating_mul(2);
             }
             self.probe = None;
+            if self.limit >= self.refused_at {
+                self.refused_at = UNLIMITED;
+            }
         }
         self.offer_probe(now);
+    }
+
+    /// While bad files may be all that was refused: goes straight back to what has worked.
+    pub fn restore(&mut self, proven: usize) {
+        if !self.is_confirmed && self.limit < proven {
+            (self.limit, self.probe) = (proven - 1, None);
+        }
     }
 
     /// When a probe is due though nothing ends, as among long downloads.
@@ -94,22 +112,36 @@ impl Concurrency {
             *self = Self::new(self.max);
         } else {
             self.probe = Some(Probe { from: self.limit, turn: None });
-            let most = if self.limit < self.settled { self.settled } else { self.limit + 1 };
+            let most = self.settled.min(self.refused_at - 1).max(self.limit + 1);
             self.limit = self.limit.saturating_add(self.step).min(most).min(self.max);
         }
     }
 
+    /// Lets probes go on at once.
+    pub fn unsettle(&mut self) {
+        (self.settled, self.refused_at) = (UNLIMITED, UNLIMITED);
+    }
+
     /// `active` are the downloads that are left. Returns whether the limit has settled.
-    pub fn refused(&mut self, turn: Turn, active: usize, quiet_until: Duration, now: Duration) -> bool {
-        let settles = self.is_confirmed && self.is_probe(turn) && self.probe.is_some_and(|p| p.from + 1 == self.limit);
-        let before = self.probe.take().map_or(self.limit, |probe| probe.from);
+    pub fn refused(&mut self, active: usize, quiet_until: Duration, now: Duration) -> bool {
+        let probe = self.probe.take();
+        let before = probe.map_or(self.limit, |probe| probe.from);
+        let is_telling = self.is_confirmed && probe.is_some();
+        let settles =
+            is_telling && before + 1 == self.limit && (self.refused_at == self.limit || before == self.settled);
+        if is_telling {
+            self.refused_at = self.limit;
+        }
         self.limit = before.min(active).max(1);
         self.step = 1;
         if settles {
             self.settled = before;
             self.probe_interval = (self.probe_interval * 2).min(LONGEST_PROBE_INTERVAL);
         }
-        self.probe_at = quiet_until.max(now + self.probe_interval);
+        if settles || self.probe_at <= now {
+            self.probe_at = now + self.probe_interval;
+        }
+        self.probe_at = self.probe_at.max(quiet_until);
         settles
     }
 }

@@ -30,9 +30,9 @@ pub struct Connection {
     /// Its place in its server's `Shares`, if it opened with a width of one.
     pub place: Option<usize>,
     pub attempts: Vec<Attempt>,
+    /// The files that were under way when it was closed. Their saves may yet begin.
+    pub interrupted: Vec<ItemId>,
     pub saves: usize,
-    /// In a row.
-    pub refusals: u32,
     /// While opening: whether it counts against `max`, as a server's first connection does.
     pub holds_slot: bool,
     pub clock: Clock,
@@ -50,7 +50,9 @@ impl Connection {
     /// One save may overlap each download. A second stops it, which bounds memory.
     pub fn has_room(&self, saves_hold_memory: bool) -> bool {
         let load = self.attempts.len();
-        self.state == State::InService && load < self.width && (!saves_hold_memory || load + self.saves < 2 * self.width)
+        self.state == State::InService
+            && load < self.width
+            && (!saves_hold_memory || load + self.saves < 2 * self.width)
     }
 }
 

@@ -1,15 +1,17 @@
-//! Which server is served next, on which connection, and with which job.
+//! Which server is served next, and on which connection.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use super::health::Testimony;
-use super::job::{Attempt, Charge, Clock, Job};
+use super::backoff::FIRST_DELAY;
+use super::job::{Attempt, Clock, Job};
 use super::timers::Timer;
 use super::{Command, ConnectionId, ItemId, Scheduler, ServerId, Work};
 
 /// How long a trial or a probe on the user's connection has to last to count as served.
 const PROBATION: Duration = Duration::from_secs(1);
+/// So many of the servers that have waited longest are compared for each start.
+const CANDIDATES: usize = 64;
 
 impl Scheduler {
     pub(super) fn queued(&mut self, id: ServerId, items: Range<ItemId>, work: Work) {
@@ -25,18 +27,20 @@ impl Scheduler {
             && !self.is_halted()
         {
             let id = self.runnable[index];
+            // It may be listed twice, after a first connection.
+            self.servers[id].is_runnable = true;
             if self.servers[id].given_up.is_some() {
                 self.fail_queue_if_given_up(id);
             }
-            if !self.has_slot_for(id) {
+            if !self.has_slot() {
                 // It keeps its place for the next free slot.
                 return self.open_for(id);
             }
             let has_started = self.start_next(id);
             if !has_started {
-                self.open_for(id);
                 self.servers[id].is_runnable = false;
                 self.runnable.remove(index);
+                self.open_for(id);
             } else if self.runnable.len() > 1 {
                 self.runnable.remove(index);
                 self.runnable.push_back(id);
@@ -46,7 +50,7 @@ impl Scheduler {
 
     fn least_active(&self) -> Option<usize> {
         let mut least = None;
-        for (index, id) in self.runnable.iter().enumerate() {
+        for (index, id) in self.runnable.iter().take(CANDIDATES).enumerate() {
             match self.servers[*id].active {
                 0 => return Some(index),
                 active if least.is_none_or(|(fewest, _)| active < fewest) => least = Some((active, index)),
@@ -56,21 +60,34 @@ impl Scheduler {
         least.map(|(_, index)| index)
     }
 
-    pub(super) fn has_slot_for(&self, id: ServerId) -> bool {
-        self.slots_taken + self.servers[id].silent < self.config.max
+    pub(super) fn has_slot(&self) -> bool {
+        self.slots_taken < self.config.max
             && self.active + self.saving < self.config.max.saturating_add(self.config.most_saves)
     }
 
-    fn start_next(&mut self, id: ServerId) -> bool {
+    /// Whether only a connection is needed.
+    pub(super) fn could_start(&mut self, id: ServerId) -> bool {
         let server = &self.servers[id];
         // Redirected jobs still count at home, or they would pile up elsewhere while their URLs expire.
-        let is_held_back = server.queue.moved.is_empty() && server.active + server.away >= self.config.max;
-        if server.queue.due() == 0 || is_held_back || !self.may_ask(id) {
+        let takes_untried = server.active + server.away < self.config.max;
+        let held_back = if takes_untried { 0 } else { server.queue.untried() };
+        (server.queue.due() > held_back || server.is_check_due()) && self.may_ask(id)
+    }
+
+    fn start_next(&mut self, id: ServerId) -> bool {
+        if !self.could_start(id) {
             return false;
         }
         let Some((connection, takes_files)) = self.choose_connection(id) else { return false };
         let job = if takes_files { self.choose_job(id) } else { self.change_queue(id, |queue| queue.take_folder()) };
-        job.filter(|_| !self.is_halted()).map(|job| self.start(connection, job)).is_some()
+        let Some(job) = job.filter(|_| !self.is_halted()) else { return false };
+        if self.connections[connection].attempt(job.item).is_none() {
+            self.start(connection, job);
+        } else if job.is_item() {
+            // A part of its last attempt is still ending there, and events could not tell the two apart.
+            self.requeue_after(FIRST_DELAY, id, job);
+        }
+        job.is_item() || self.servers[id].is_checking
     }
 
     /// Whether the server may be sent a request now. If only time is in the way, a timer is set.
@@ -115,53 +132,6 @@ impl Scheduler {
         candidates.filter(|id| suits(&self.connections[*id])).min_by_key(|id| self.connections[*id].attempts.len())
     }
 
-    fn choose_job(&mut self, id: ServerId) -> Option<Job> {
-        loop {
-            let server = &self.servers[id];
-            if !server.queue.moved.is_empty() {
-                return self.change_queue(id, |queue| queue.moved.pop_front());
-            }
-            let Some(&job) = server.queue.again.front() else {
-                return self.witness_if_cautious(id).or_else(|| self.change_queue(id, |queue| queue.take_next()));
-            };
-            let testimony = server.health.testimony(job.charged_at);
-            if testimony == Testimony::Pending && job.charge != Charge::None && !server.is_isolating {
-                // A first refusal is most often the server's, so that file simply goes again.
-                let wants_witness = job.charge == Charge::Failure || job.refusals > 1;
-                if let Some(witness) = self.witness_if_cautious(id) {
-                    return Some(witness);
-                } else if wants_witness && !self.servers[id].health.is_cautious() {
-                    if let Some(witness) = self.change_queue(id, |queue| queue.take_next()) {
-                        return Some(witness);
-                    } else if self.servers[id].is_checking {
-                        return None;
-                    } else if let Some(check) = self.check(id).filter(|_| self.servers[id].checked_at < job.charged_at) {
-                        return Some(check);
-                    }
-                }
-            }
-            self.change_queue(id, |queue| queue.again.pop_front());
-            if let Some(job) = self.judge(id, job, testimony == Testimony::Against) {
-                return Some(job);
-            }
-        }
-    }
-
-    /// While everything fails: something else to ask for, which shows whether the server is to blame.
-    fn witness_if_cautious(&mut self, id: ServerId) -> Option<Job> {
-        let health = &self.servers[id].health;
-        // Once it is known to be down, real files get most of the chances.
-        if !health.is_cautious() || (health.is_down() && !self.backoff.one_in(3)) {
-            return None;
-        }
-        self.check(id).or_else(|| self.change_queue(id, |queue| queue.take_farthest()))
-    }
-
-    fn check(&self, id: ServerId) -> Option<Job> {
-        let server = &self.servers[id];
-        server.known_good.filter(|_| !server.is_checking).map(|item| Job::new(item, Work::Check))
-    }
-
     pub(super) fn start(&mut self, id: ConnectionId, job: Job) {
         let connection = &mut self.connections[id];
         let server = &mut self.servers[connection.server];
@@ -171,14 +141,12 @@ impl Scheduler {
         }
         server.next_turn += 1;
         server.active += 1;
-        server.pace.started(self.now);
+        let paced_at = server.pace.started(self.now);
         if job.work == Work::Check {
-            (server.is_checking, server.checked_at) = (true, turn);
+            (server.is_checking, server.owes_check, server.checked_at) = (true, false, turn);
         }
         let is_trial = server.health.is_cautious();
-        if is_trial {
-            server.health.trial = Some(turn);
-        }
+        server.health.is_on_trial = is_trial;
         if (server.concurrency.started(turn, server.active) || is_trial) && !self.config.built_in {
             server.on_probation = Some((turn, self.now + PROBATION));
             self.timers.set(self.now + PROBATION, Timer::Server(connection.server));
@@ -191,6 +159,8 @@ impl Scheduler {
             turn,
             started_at: self.now,
             company,
+            paced_at,
+            is_trial,
             is_silent: false,
             is_streaming: false,
             has_passed: false,

@@ -25,10 +25,10 @@ pub enum Testimony {
 #[derive(Default)]
 pub struct Health {
     pub has_worked: bool,
-    /// In a row.
+    /// In a row. Refusals while others are served count too, but do not begin any trouble.
     pub failures: u32,
-    /// The attempt that runs alone to see whether the server is back.
-    pub trial: Option<Turn>,
+    /// Whether an attempt runs alone to see if the server is back.
+    pub is_on_trial: bool,
     failed_trials: u32,
     /// Since when nothing has got through. A first `Retry-After` moves it to the end of that wait.
     troubled_since: Option<Duration>,
@@ -45,11 +45,16 @@ pub struct Health {
 
 impl Health {
     pub fn is_cautious(&self) -> bool {
-        self.failures >= FAILURES_BEFORE_CAUTION
+        self.failures >= FAILURES_BEFORE_CAUTION && self.troubled_since.is_some()
     }
 
     pub fn is_down(&self) -> bool {
         self.is_down
+    }
+
+    /// Once it is known to be down, the files that failed get every other chance.
+    pub fn wants_witness(&self) -> bool {
+        self.is_cautious() && (!self.is_down || self.failed_trials % 2 == 1)
     }
 
     pub fn testimony(&self, charged_at: Turn) -> Testimony {
@@ -66,13 +71,16 @@ impl Health {
     pub fn passed(&mut self, turn: Turn, next_turn: Turn) {
         self.has_worked = true;
         self.passed_before = self.passed_before.max(turn + 1);
-        if self.troubled_since.take().is_some() {
-            if std::mem::take(&mut self.is_down) {
-                self.cleared_before = next_turn;
-            }
-            self.has_been_told_to_wait = false;
-            self.relax();
+        if std::mem::take(&mut self.is_down) {
+            self.clear_files(next_turn);
         }
+        (self.troubled_since, self.has_been_told_to_wait) = (None, false);
+        self.relax();
+    }
+
+    /// No failure so far is held against its file.
+    pub fn clear_files(&mut self, next_turn: Turn) {
+        self.cleared_before = next_turn;
     }
 
     /// For the user's connections, a new one is all the proof there is that the server is back.
@@ -83,7 +91,7 @@ impl Health {
     }
 
     pub fn relax(&mut self) {
-        (self.failures, self.failed_trials, self.trial) = (0, 0, None);
+        (self.failures, self.failed_trials, self.is_on_trial) = (0, 0, false);
     }
 
     /// Something failed that no file can be blamed for.
@@ -100,10 +108,10 @@ impl Health {
     }
 
     /// Returns the pause that is due, if it was a trial.
-    pub fn failed(&mut self, turn: Turn, now: Duration, backoff: &mut Backoff) -> Duration {
+    pub fn failed(&mut self, was_trial: bool, now: Duration, backoff: &mut Backoff) -> Duration {
         self.failures = self.failures.saturating_add(1);
         let so_far = now.saturating_sub(*self.troubled_since.get_or_insert(now));
-        if self.trial.take_if(|trial| *trial == turn).is_none() {
+        if !was_trial || !self.is_cautious() {
             return Duration::ZERO;
         }
         self.failed_trials = self.failed_trials.saturating_add(1);

@@ -28,6 +28,8 @@ pub struct Job {
     /// The retries used.
     pub failures: u32,
     pub refusals: u32,
+    /// The refusals that may have been its own fault.
+    pub charges: u8,
     /// The refusals after which the server served something else.
     pub strikes: u8,
     pub was_cut: bool,
@@ -47,6 +49,7 @@ impl Job {
             home: None,
             failures: 0,
             refusals: 0,
+            charges: 0,
             strikes: 0,
             was_cut: false,
             was_denied: false,
@@ -79,6 +82,9 @@ pub struct Attempt {
     pub started_at: Duration,
     /// How many others were running on its server when it started.
     pub company: usize,
+    /// The learnt interval, if that held it back.
+    pub paced_at: Option<Duration>,
+    pub is_trial: bool,
     pub is_silent: bool,
     pub is_streaming: bool,
     /// Whether it has already counted as served, by sending bytes for a while.

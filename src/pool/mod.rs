@@ -4,6 +4,7 @@ mod attempts;
 mod backoff;
 mod concurrency;
 mod connections;
+mod crowding;
 mod dealing;
 mod health;
 mod job;
@@ -24,6 +25,7 @@ mod tests;
 mod timeouts;
 mod timers;
 mod verdicts;
+mod witnesses;
 
 pub use protocol::{
     Command, Config, ConnectionId, Counts, Event, Gain, ItemId, Lesson, Operation, Outcome, Reporting, ServerId, Wait,

@@ -21,7 +21,7 @@ impl Scheduler {
     pub(super) fn demand(&self, id: ServerId) -> usize {
         let server = &self.servers[id];
         let waiting = usize::try_from(server.queue.waiting()).unwrap_or(usize::MAX);
-        let free_slots = self.config.max.saturating_sub(self.slots_taken + server.silent);
+        let free_slots = self.config.max.saturating_sub(self.slots_taken.max(server.active));
         (server.active + waiting.saturating_add(self.wanted_parts(id)).min(free_slots)).min(server.concurrency.limit())
     }
 
@@ -29,7 +29,8 @@ impl Scheduler {
         let server = &self.servers[id];
         let demand = self.demand(id);
         if server.width > 1 {
-            let for_large: usize = server.large_files.iter().map(|file| 1 + file.running_parts + file.wanted_parts).sum();
+            let for_large: usize =
+                server.large_files.iter().map(|file| 1 + file.running_parts + file.wanted_parts).sum();
             let for_small = demand.div_ceil(2).min(SOCKETS_FOR_SMALL_FILES).max(demand.div_ceil(server.width));
             return for_small.max(for_large.min(SOCKETS_FOR_LARGE_FILES).min(demand));
         }
@@ -46,15 +47,15 @@ impl Scheduler {
             }
             let server = &self.servers[id];
             let is_first = present == 0;
-            if is_first && !self.has_slot_for(id) || server.health.is_cautious() && !is_first {
+            if is_first && !self.has_slot() || server.health.is_cautious() && !is_first {
                 return;
             }
             let not_before = not_before.max(server.health.pause.map_or(Duration::ZERO, |(until, _)| until));
             if self.now < not_before {
                 return self.timers.set(not_before, Timer::Server(id));
             }
-            if self.open + self.opening >= self.config.most_connections {
-                return self.make_room_for(id, is_first);
+            if self.is_full() {
+                return self.wait_for_room(id, is_first);
             }
             let connection = self.connections.reserve(id);
             self.connections[connection].holds_slot = is_first;
@@ -63,27 +64,6 @@ impl Scheduler {
             self.opening += 1;
             self.commands.push(Command::Connect(connection, id));
         }
-    }
-
-    /// Closes another server's idle connection: one that has work only for a server that has none open.
-    fn make_room_for(&mut self, id: ServerId, is_first: bool) {
-        self.servers[id].is_disturbed = true;
-        if is_first && self.cramped.back() != Some(&id) {
-            self.cramped.push_back(id);
-        }
-        let idle = self.connections.ids().filter(|other| {
-            let connection = &self.connections[*other];
-            connection.state == State::InService && connection.server != id && connection.is_idle()
-        });
-        let has_work = |other: &ConnectionId| self.servers[self.connections[*other].server].queue.waiting() > 0;
-        if let Some(other) = idle.filter(|other| is_first || !has_work(other)).min_by_key(has_work) {
-            self.retire(other);
-        }
-    }
-
-    /// Whether a server that has no connection waits for one to close, and none is closing.
-    pub(super) fn is_cramped(&self) -> bool {
-        !self.cramped.is_empty() && self.open == self.in_service
     }
 
     fn end_opening(&mut self, id: ConnectionId) -> ServerId {
@@ -131,9 +111,17 @@ impl Scheduler {
                     connection.place = Some(server.shares.join(id, server.is_disturbed));
                 }
                 if server.in_service > server.concurrency.limit() && server.concurrency.is_confirmed {
-                    self.retire(id);
-                } else if let Some(place) = connection.place {
+                    return self.retire(id);
+                }
+                if let Some(place) = connection.place {
                     server.shares.make_ready(place);
+                }
+                if self.config.built_in {
+                    // The slot that it held while it opened is not for the next server to take.
+                    if server.in_service == 1 {
+                        self.runnable.push_front(server_id);
+                    }
+                    self.fell_idle(id);
                 }
             }
             State::Abandoned => {
@@ -156,14 +144,14 @@ impl Scheduler {
     pub(super) fn connect_failed(&mut self, id: ConnectionId, fault: Option<Fault>) {
         let before = self.connections.state(id);
         if !matches!(before, State::Opening | State::Abandoned) {
-            return;
+            // It failed just as it was told to close.
+            return self.closed(id, None);
         }
         let server = (before == State::Opening).then(|| self.end_opening(id));
         match fault {
             Some(_) => self.connections.vacate(id),
             None => self.connections[id].state = State::Abandoned,
         }
-        self.wake_cramped();
         if let Some(server) = server.filter(|_| !self.is_halted()) {
             self.connection_refused(server, fault.unwrap_or(Fault::Unknown));
         }
@@ -182,14 +170,16 @@ impl Scheduler {
             return;
         }
         server.is_disturbed |= sockets.has_admitted();
-        sockets.refusals = sockets.refusals.saturating_add(1);
+        // Those that were opening together count as one.
+        sockets.refusals = sockets.refusals.saturating_add(u32::from(sockets.opening == 0 || sockets.refusals == 0));
         let retry_after = if let Fault::Busy { retry_after } = fault { retry_after } else { Duration::ZERO };
         let is_busy = config.built_in && matches!(fault, Fault::Busy { .. });
         let has_worked = if config.built_in { server.health.has_worked } else { sockets.has_admitted() };
         let is_awaited = sockets.open == 0 && (is_busy || (has_worked && config.is_persistent()));
-        let retries = if has_worked { config.retries.max(RECONNECT_RETRIES) } else { config.retries };
+        let retries = if sockets.has_admitted() { config.retries.max(RECONNECT_RETRIES) } else { config.retries };
         if is_awaited {
             server.health.found_down(now);
+            sockets.forget_unstated_limit();
             if !retry_after.is_zero() {
                 server.health.told_to_wait(now + retry_after.min(LONGEST_RETRY_AFTER));
             }
@@ -228,7 +218,9 @@ impl Scheduler {
         server.in_service -= 1;
         self.in_service -= 1;
         match connection.place.take() {
-            Some(place) => server.shares.leave(place).into_iter().for_each(|moved| self.connections[moved].place = Some(place)),
+            Some(place) => {
+                server.shares.leave(place).into_iter().for_each(|moved| self.connections[moved].place = Some(place))
+            }
             None => server.shared.retain(|other| *other != id),
         }
     }
@@ -249,8 +241,9 @@ impl Scheduler {
             // Nothing is dealt any more, so the shares need no mending.
             self.in_service -= 1;
         }
-        while let Some(item) = self.connections[id].attempts.last().map(|attempt| attempt.job.item) {
-            self.end_attempt(id, item);
+        while let Some(job) = self.connections[id].attempts.last().map(|attempt| attempt.job) {
+            self.end_attempt(id, job.item);
+            self.connections[id].interrupted.extend(job.is_file().then_some(job.item));
         }
         let connection = &mut self.connections[id];
         (connection.state, connection.clock) = (State::Closing { retired }, Clock::default());
@@ -267,18 +260,11 @@ impl Scheduler {
         sockets.open -= 1;
         if !retired {
             self.first_failure = self.first_failure.or(failure);
-        } else if sockets.not_before <= self.now {
+        } else if !self.config.built_in && sockets.not_before <= self.now {
             // Servers free a slot some time after its connection closes. An error of that `close`
             // is ignored: a dead connection often fails to close, and its error has been dealt with.
             sockets.not_before = self.now + self.backoff.after(1);
         }
-        self.wake_cramped();
         self.wake(server);
-    }
-
-    fn wake_cramped(&mut self) {
-        while let Some(id) = self.cramped.pop_front() {
-            self.wake(id);
-        }
     }
 }

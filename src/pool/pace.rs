@@ -1,31 +1,51 @@
 //! The time between two requests to one server: what the user set, and what the server has shown.
 //!
-//! The learnt interval shrinks with each download that passes and grows with each refusal. Near the
-//! interval that was last refused it shrinks slowly, so it hovers just above the server's own.
+//! A first guess comes from the rate at which lone requests get through, or from spacing out those
+//! that were refused together. It shrinks quickly until one is refused. From then on each refusal
+//! widens it a little, and it shrinks slowly at first, so it hovers just above the server's own.
 
 use std::time::Duration;
+
+use super::job::{Attempt, Turn};
 
 const LONGEST: Duration = Duration::from_secs(10);
 /// Below this, pacing is given up.
 const SHORTEST: Duration = Duration::from_micros(50);
 /// Timers ring up to this late, so shorter intervals are kept on average only.
 const TIMER_GRAIN: Duration = Duration::from_millis(1);
-const WIDEN: f64 = 1.07;
-const NARROW_NEAR_EDGE: f64 = 0.997;
-const NARROW: f64 = 0.9;
+const SEARCH_STEP: f64 = 0.8;
+const WIDEN_AFTER_SEARCH: f64 = 1.15;
+const WIDEN: f64 = 0.06;
+/// It takes this many downloads to undo one widening, which keeps refusals near one in as many.
+const CALM_STRETCH: f64 = 60.0;
+const CLOSE_TOGETHER: u32 = 10;
+/// If an interval so many times the first guess is still refused, the pace is not the cause.
+const FUTILE: u32 = 2;
 /// The longest interval that only keeps requests from arriving together.
 const LONGEST_STAGGER: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
+struct Learnt {
+    interval: Duration,
+    first_guess: Duration,
+    next_start: Duration,
+    /// Whether it has held back the next request.
+    is_binding: bool,
+    /// The first turn since it last grew, and how many have passed since. `None` until a refusal.
+    calm: Option<(Turn, u32)>,
+    /// How many widenings have come close together.
+    misses: u8,
+    /// If it is an experiment: the limit on downloads at once that it is meant to lift.
+    staggers: Option<usize>,
+}
+
+#[derive(Default)]
 pub struct Pace {
     stated: Duration,
-    learnt: Duration,
-    /// The interval that was last refused.
-    edge: Duration,
     stated_start: Duration,
-    learnt_start: Duration,
-    /// Whether the learnt interval has held a request back since the last download passed.
-    is_binding: bool,
+    learnt: Option<Learnt>,
+    /// The limit at which spacing requests out was of no use.
+    staggered_in_vain: Option<usize>,
     /// When the server last went from refusing a lone request to serving one, and how many it has served since.
     cycle: Option<(Duration, u32)>,
     last_estimate: Duration,
@@ -36,45 +56,73 @@ impl Pace {
     pub fn new(interval: Duration) -> Self {
         // Requests do not arrive exactly as far apart as they left.
         let margin = interval / 50 + (interval / 10).min(3 * TIMER_GRAIN);
-        Self { stated: interval + margin, ..Self::default() }
+        Self { stated: interval.saturating_add(margin), ..Self::default() }
     }
 
     pub fn learnt(&self) -> Option<Duration> {
-        (!self.learnt.is_zero()).then_some(self.learnt)
+        self.learnt.as_ref().map(|learnt| learnt.interval)
+    }
+
+    pub fn is_steady(&self) -> bool {
+        self.learnt.as_ref().and_then(|learnt| learnt.calm).is_some_and(|(_, count)| count >= CLOSE_TOGETHER)
     }
 
     /// The time of the next start, if that is not yet.
     pub fn wait(&mut self, now: Duration) -> Option<Duration> {
-        self.is_binding |= now < self.learnt_start;
-        Some(self.stated_start.max(self.learnt_start)).filter(|at| now < *at)
+        let mut at = self.stated_start;
+        if let Some(learnt) = &mut self.learnt {
+            learnt.is_binding |= now < learnt.next_start;
+            at = at.max(learnt.next_start);
+        }
+        (now < at).then_some(at)
     }
 
-    pub fn started(&mut self, now: Duration) {
+    /// Returns the learnt interval, if that held this start back.
+    pub fn started(&mut self, now: Duration) -> Option<Duration> {
         let next = |last: Duration, interval: Duration| {
-            interval + if interval < 2 * TIMER_GRAIN { last.max(now.saturating_sub(2 * TIMER_GRAIN)) } else { now }
+            interval.saturating_add(if interval < TIMER_GRAIN {
+                last.max(now.saturating_sub(2 * TIMER_GRAIN))
+            } else {
+                now
+            })
         };
         if !self.stated.is_zero() {
             self.stated_start = next(self.stated_start, self.stated);
         }
-        if !self.learnt.is_zero() {
-            self.learnt_start = next(self.learnt_start, self.learnt);
-        }
+        let learnt = self.learnt.as_mut()?;
+        learnt.next_start = next(learnt.next_start, learnt.interval);
+        std::mem::take(&mut learnt.is_binding).then_some(learnt.interval)
     }
 
-    /// With `is_trusted`, the server has been seen to serve a file that it had refused. Returns
-    /// whether a new interval was learnt.
-    pub fn passed(&mut self, started_at: Duration, is_trusted: bool) -> bool {
-        if std::mem::take(&mut self.is_binding) {
-            let is_near_edge = (self.edge.mul_f64(0.94)..self.edge.mul_f64(1.15)).contains(&self.learnt);
-            self.learnt = self.learnt.mul_f64(if is_near_edge { NARROW_NEAR_EDGE } else { NARROW });
-            if self.learnt < SHORTEST {
-                self.learnt = Duration::ZERO;
+    /// With `is_trusted`, the server has been seen to refuse a healthy file. Returns whether a new
+    /// interval was learnt.
+    pub fn passed(&mut self, attempt: &Attempt, is_trusted: bool) -> bool {
+        if let Some(learnt) = &mut self.learnt {
+            let is_paced = attempt.paced_at.is_some();
+            match &mut learnt.calm {
+                None => {
+                    learnt.interval =
+                        attempt.paced_at.map_or(learnt.interval, |at| at.mul_f64(SEARCH_STEP).min(learnt.interval))
+                }
+                Some((since, count)) if attempt.turn >= *since => {
+                    *count = count.saturating_add(1);
+                    // The steps add up to a cubic, as in TCP.
+                    let step = 3.0 * WIDEN * f64::from(*count).powi(2) / CALM_STRETCH.powi(3);
+                    if is_paced {
+                        learnt.interval = learnt.interval.mul_f64(1.0 - step.min(0.1));
+                    }
+                }
+                Some(_) => {}
             }
+            learnt.staggers.take_if(|limit| attempt.company > *limit);
+            self.learnt.take_if(|learnt| learnt.interval < SHORTEST);
+            // A cycle under our own pace says nothing of the server's.
+            (self.cycle, self.last_estimate, self.was_refused_alone) = (None, Duration::ZERO, false);
         }
         if let Some((_, served)) = &mut self.cycle {
             *served = served.saturating_add(1);
         }
-        std::mem::take(&mut self.was_refused_alone) && self.end_cycle(started_at, is_trusted)
+        std::mem::take(&mut self.was_refused_alone) && self.end_cycle(attempt.started_at, is_trusted)
     }
 
     /// One long cycle is an outage. Two in a row are a pace.
@@ -82,32 +130,58 @@ impl Pace {
         let Some((began, served)) = self.cycle.replace((at, 0)) else { return false };
         let estimate = at.saturating_sub(began) / served.max(1);
         let interval = estimate.min(std::mem::replace(&mut self.last_estimate, estimate)).min(LONGEST);
-        let is_news = is_trusted && interval > self.learnt.mul_f64(1.25).max(SHORTEST);
+        let is_news = is_trusted && interval > SHORTEST;
         if is_news {
-            (self.learnt, self.learnt_start) = (interval, at + interval);
+            self.learnt =
+                Some(Learnt { interval, first_guess: interval, next_start: at + interval, ..Learnt::default() });
         }
         is_news
     }
 
     /// Returns whether the pace accounts for the refusal, so that concurrency need not.
-    pub fn refused(&mut self, was_alone: bool, is_first_in_a_row: bool, now: Duration) -> bool {
-        self.was_refused_alone |= was_alone;
-        if self.learnt.is_zero() || !is_first_in_a_row {
+    pub fn refused(&mut self, attempt: &Attempt, next_turn: Turn, now: Duration) -> bool {
+        let was_alone = attempt.company == 0;
+        let Some(learnt) = &mut self.learnt else {
+            self.was_refused_alone |= was_alone;
             return false;
+        };
+        learnt.interval = match learnt.calm {
+            None => attempt.paced_at.unwrap_or(learnt.interval).mul_f64(WIDEN_AFTER_SEARCH),
+            // It left before the last widening.
+            Some((since, _)) if attempt.turn < since => return true,
+            Some((_, 0)) if !was_alone => return false,
+            Some((_, count)) => {
+                learnt.misses = if count < CLOSE_TOGETHER { learnt.misses.saturating_add(1) } else { 1 };
+                // A server that allows bursts lets the interval sink far before it refuses.
+                let leap =
+                    learnt.interval.mul_f64(1.0 + WIDEN * f64::from(learnt.misses).powi(2)).min(learnt.first_guess);
+                learnt.interval.mul_f64(1.0 + WIDEN).max(if was_alone { leap } else { Duration::ZERO })
+            }
         }
-        self.edge = self.learnt;
-        self.learnt = self.learnt.mul_f64(WIDEN).min(LONGEST);
+        .min(LONGEST);
+        learnt.calm = Some((next_turn, 0));
         if was_alone {
             // It was nearly time, so a whole interval more would be wasted.
-            self.learnt_start = self.learnt_start.min(now + self.learnt / 4);
+            learnt.next_start = learnt.next_start.min(now + learnt.interval / 4);
         }
-        true
+        let Some(futile) = self.learnt.take_if(|learnt| learnt.interval > learnt.first_guess * FUTILE) else {
+            return true;
+        };
+        self.staggered_in_vain = futile.staggers;
+        false
     }
 
-    /// A server that takes only one of two requests sent together may take both if they come apart.
-    pub fn stagger(&mut self, download_time: Duration) {
-        if self.learnt.is_zero() {
-            self.learnt = (download_time / 2).min(LONGEST_STAGGER);
+    /// The server seems to take only `limit` at once, but may take more if they do not come
+    /// together. Returns whether that is to be tried.
+    pub fn stagger(&mut self, limit: usize, download_time: Duration) -> bool {
+        if self.learnt.take_if(|learnt| learnt.staggers.is_some_and(|before| limit <= before)).is_some() {
+            self.staggered_in_vain = Some(limit);
         }
+        let is_worth_trying = self.learnt.is_none() && self.staggered_in_vain != Some(limit);
+        if is_worth_trying {
+            let interval = download_time.div_f64(limit as f64 + 1.0).clamp(SHORTEST, LONGEST_STAGGER);
+            self.learnt = Some(Learnt { interval, first_guess: interval, staggers: Some(limit), ..Learnt::default() });
+        }
+        is_worth_trying
     }
 }

@@ -28,7 +28,7 @@ impl Scheduler {
     fn longest_wait(&self) -> Option<Wait> {
         let waits = self.troubled.iter().filter(|_| !self.is_halted()).filter_map(|&id| {
             let server = &self.servers[id];
-            let is_held = server.active == 0 && server.queue.due() == 0 && server.queue.held > 0;
+            let is_held = server.active == 0 && server.queue.due() == 0 && !server.queue.held.is_empty();
             let held = is_held.then_some((server.health.quiet_until, WaitReason::RetryAfter));
             let (until, reason) = server.health.pause.or(held).filter(|(until, _)| *until > self.now)?;
             let left = Duration::from_secs((until - self.now).as_secs_f64().ceil() as u64);
@@ -44,11 +44,11 @@ impl Scheduler {
         if self.now < self.progress.not_before {
             return self.timers.set(self.progress.not_before, Timer::Step);
         }
+        self.progress.not_before = self.now + INTERVAL;
         let counts = self.counts();
         let moves_bytes = self.active > 0 && self.config.reporting == Reporting::WhileDownloading;
         if moves_bytes || self.progress.last_report != Some(counts) {
             self.progress.last_report = Some(counts);
-            self.progress.not_before = self.now + INTERVAL;
             self.commands.push(Command::Progress);
         }
         if moves_bytes || counts.waiting.is_some() {

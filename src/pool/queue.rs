@@ -1,7 +1,8 @@
 //! The jobs that wait for one server.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use std::time::Duration;
 
 use super::job::Job;
 use super::{ItemId, Work};
@@ -19,8 +20,8 @@ pub struct Queue {
     pub again: VecDeque<Job>,
     /// Those that a redirect brought. They go first, since the new URL may soon expire.
     pub moved: VecDeque<Job>,
-    /// Those on a timer.
-    pub held: u64,
+    /// Those that wait, each until its time.
+    pub held: BTreeSet<(Duration, Job)>,
 }
 
 impl Queue {
@@ -45,11 +46,17 @@ impl Queue {
     }
 
     pub fn waiting(&self) -> u64 {
-        self.due() + self.held
+        self.due() + self.held.len() as u64
     }
 
     pub fn waiting_files(&self) -> u64 {
         self.waiting() - self.folders.len() as u64
+    }
+
+    pub fn release_held(&mut self, now: Duration) {
+        while self.held.first().is_some_and(|(until, _)| *until <= now) {
+            self.again.extend(self.held.pop_first().map(|(_, job)| job));
+        }
     }
 
     pub fn take_folder(&mut self) -> Option<Job> {

@@ -16,38 +16,48 @@ const DEFERRALS_TO_BELIEVE: u32 = 8;
 
 impl Scheduler {
     pub(super) fn download_failed(&mut self, id: ConnectionId, item: ItemId, fault: Fault, gain: Gain) {
-        let Some(attempt) = self.end_attempt(id, item) else { return };
+        let Some(mut attempt) = self.end_attempt(id, item) else { return };
         let server = self.connections[id].server;
         let job = attempt.job;
+        let gain = if attempt.has_passed && gain == Gain::Nothing { Gain::Answer } else { gain };
         if gain != Gain::Nothing {
             self.passed(server, &attempt);
         }
+        if fault == Fault::Fatal && job.is_item() {
+            self.halt(Outcome::ItemFailed(item));
+        }
         let mut is_spent = matches!(fault, Fault::Unknown | Fault::Crowded | Fault::Unreachable);
-        match self.interpret(server, &attempt, fault) {
+        let meaning = self.interpret(server, &attempt, fault);
+        if job.work == Work::Part && gain != Gain::Bytes && !matches!(meaning, Fault::Busy { .. } | Fault::Denied) {
+            self.part_failed(server, item);
+        }
+        match meaning {
             _ if self.is_halted() && job.is_item() => self.give_up(job, None),
-            Fault::Busy { retry_after } if retry_after > LONGEST_RETRY_AFTER => self.deferred_too_long(server, &attempt),
+            Fault::Busy { retry_after } if retry_after > LONGEST_RETRY_AFTER => {
+                self.deferred_too_long(server, &attempt)
+            }
             fault @ (Fault::Busy { .. } | Fault::Denied | Fault::Crowded) => {
                 let is_paced = self.refused(server, &attempt, fault);
-                let (connection, server) = (&mut self.connections[id], &self.servers[server]);
-                connection.refusals += 1;
+                let server = &self.servers[server];
                 // The server may be counting open connections, idle ones too.
                 is_spent |= !is_paced
                     && server.in_service > server.concurrency.limit()
-                    && (server.concurrency.is_confirmed || connection.refusals > 1);
+                    && (attempt.is_trial
+                        || (server.concurrency.is_confirmed && (attempt.company == 0 || !self.config.built_in)));
             }
             Fault::Transient => self.failed(server, &attempt, gain),
-            fault => {
+            _ => {
+                // To be denied once more is not to be served at last.
+                if fault == Fault::Denied {
+                    attempt.job.refusals = 0;
+                }
                 self.passed(server, &attempt);
                 self.servers[server].known_good.take_if(|_| job.work == Work::Check);
                 if job.is_item() {
                     self.use_retry(server, job, fault == Fault::Unknown, false);
                 }
-                if fault == Fault::Fatal && job.is_item() {
-                    self.halt(Outcome::ItemFailed(item));
-                }
             }
         }
-        self.servers[server].health.trial.take_if(|turn| *turn == attempt.turn);
         self.release(id);
         if is_spent && !self.is_halted() {
             self.retire(id);
@@ -85,20 +95,28 @@ impl Scheduler {
             server.health.told_to_wait(now + retry_after);
         }
         let was_probe = server.concurrency.is_probe(attempt.turn);
-        let is_suspect = job.strikes > 0 && server.active > 0 && !was_probe;
-        let is_paced = !is_suspect
-            && fault != Fault::Crowded
-            && server.pace.refused(attempt.company == 0, server.health.failures == 0, now)
-            && !was_probe;
+        let is_suspect = !was_probe
+            && (job.strikes > u8::from(server.has_relented) || (job.refusals > 0 && server.pace.is_steady()));
+        let is_shunned = server.shuns(&job);
+        // A check or a part is of a file that has been served, so the file is not to blame.
+        server.has_relented |= !job.is_item();
+        if job.work == Work::Check {
+            server.health.clear_files(server.next_turn);
+        }
+        let is_paced =
+            !is_suspect && fault != Fault::Crowded && server.pace.refused(attempt, server.next_turn, now) && !was_probe;
         if !is_suspect && !is_paced {
-            // A part is of a file that is being served, so the file is not to blame.
-            server.concurrency.is_confirmed |= !retry_after.is_zero() || job.work == Work::Part;
-            if server.concurrency.refused(attempt.turn, server.active, server.health.quiet_until, now) {
+            server.concurrency.is_confirmed |= !retry_after.is_zero() || !job.is_item();
+            if server.concurrency.refused(server.active, server.health.quiet_until, now) {
                 let limit = server.concurrency.ceiling();
-                if limit == 1 && fault != Fault::Crowded {
-                    server.pace.stagger(server.last_download_time);
+                if fault != Fault::Crowded
+                    && retry_after.is_zero()
+                    && server.pace.stagger(limit, server.last_download_time)
+                {
+                    server.concurrency.unsettle();
+                } else {
+                    self.tell(id, Lesson::Concurrency(limit));
                 }
-                self.tell(id, Lesson::Concurrency(limit));
             }
         }
         if job.is_item() {
@@ -110,24 +128,54 @@ impl Scheduler {
                 _ => Charge::Deferral,
             };
             if job.refusals == 0 {
+                server.refused_files += 1;
                 job.refused_since = (now + retry_after).as_secs_f64().ceil() as u32;
             }
             job.refusals = job.refusals.saturating_add(1);
             job.was_denied |= fault == Fault::Denied;
             job.charged_at = server.next_turn;
+            // It is asked at once: just before the file's next attempt, it could take the one request
+            // that the server allows. After a `Retry-After` that cannot be helped, so they take turns.
+            server.owes_check |= job.refusals > 1
+                && job.charge != Charge::None
+                && (retry_after.is_zero() || job.refusals % 2 == 0)
+                && server.known_good.is_some()
+                && server.queue.untried() == 0;
             // A run that stops at a failure may start nothing else until it is known whether this is one.
             server.is_isolating |= job.was_denied && self.config.stop_on_error && !server.denies_when_full;
-            let delay = self.delay_after_refusal(id, job).max(retry_after);
-            self.requeue_after(delay, id, job);
+            // At a pace that is a little too quick, every other request is refused, and it could always be this file's.
+            if job.refusals > 1
+                && job.refusals % 2 == 1
+                && retry_after.is_zero()
+                && server.pace.learnt().is_some()
+                && !was_probe
+                && server.health.failures == 0
+            {
+                server.owes_check = false;
+                self.change_queue(id, |queue| queue.again.push_front(Job { charge: Charge::None, ..job }));
+            } else {
+                let delay = self.delay_after_refusal(id, job).max(retry_after);
+                self.requeue_after(delay, id, job);
+            }
         }
-        self.count_against_server(id, attempt, if fault == Fault::Crowded { WaitReason::Down } else { WaitReason::Busy });
+        self.troubled.insert(id);
+        // A server that is serving others is full, not down.
+        if attempt.is_trial || (!is_shunned && self.servers[id].active == self.servers[id].silent) {
+            self.count_against_server(
+                id,
+                attempt,
+                if fault == Fault::Crowded { WaitReason::Down } else { WaitReason::Busy },
+            );
+        } else if !is_shunned && retry_after.is_zero() {
+            self.servers[id].health.failures = self.servers[id].health.failures.saturating_add(1);
+        }
         is_paced
     }
 
     fn deferred_too_long(&mut self, id: ServerId, attempt: &Attempt) {
         let health = &mut self.servers[id].health;
-        health.failed(attempt.turn, self.now, &mut self.backoff);
-        let means_all = health.failures >= DEFERRALS_TO_BELIEVE;
+        health.failed(attempt.is_trial, self.now, &mut self.backoff);
+        let means_all = health.is_down() && health.failures >= DEFERRALS_TO_BELIEVE;
         if attempt.job.is_item() {
             self.give_up(attempt.job, None);
         }
@@ -144,6 +192,7 @@ impl Scheduler {
             return;
         }
         if job.work == Work::Check {
+            self.servers[id].health.found_down(self.now);
             return self.count_against_server(id, attempt, WaitReason::Down);
         }
         if gain == Gain::Bytes && self.config.is_persistent() {
@@ -151,7 +200,13 @@ impl Scheduler {
         }
         let is_own_fault = (gain == Gain::Answer && job.was_cut) || (job.failures > 0 && !health.is_cautious());
         if is_own_fault || !health.has_worked || !self.config.is_persistent() {
-            return self.use_retry(id, job, true, false);
+            // Each such attempt is slow to fail, so the files are not all left to find out for themselves.
+            let has_never_answered = !health.has_worked && attempt.is_silent;
+            self.use_retry(id, job, true, false);
+            if has_never_answered {
+                self.count_against_server(id, attempt, WaitReason::Down);
+            }
+            return;
         }
         job.was_cut |= gain == Gain::Answer;
         (job.charge, job.charged_at) = (Charge::Failure, self.servers[id].next_turn);
@@ -163,10 +218,8 @@ impl Scheduler {
     fn count_against_server(&mut self, id: ServerId, attempt: &Attempt, reason: WaitReason) {
         self.troubled.insert(id);
         let server = &mut self.servers[id];
-        let pause = server.health.failed(attempt.turn, self.now, &mut self.backoff);
-        if attempt.job.work == Work::Check {
-            server.health.found_down(self.now);
-        }
+        let pause = server.health.failed(attempt.is_trial, self.now, &mut self.backoff);
+        server.is_disturbed = true;
         let is_serving = server.active > server.silent;
         if server.active == 0 && server.health.troubled_for(self.now) >= self.config.give_up_after {
             self.give_up_server(id, Fault::Transient);

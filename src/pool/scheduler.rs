@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::backoff::Backoff;
 use super::connections::{Connections, State};
+use super::crowding::Crowding;
 use super::job::Job;
 use super::look_ahead::LookAhead;
 use super::progress::Progress;
@@ -52,9 +53,9 @@ pub struct Scheduler {
     pub(super) in_service: usize,
     /// What counts against `max`: attempts and first connections, unless they have gone quiet.
     pub(super) slots_taken: usize,
-    /// The servers that have no connection, and wait for another server's to close.
-    pub(super) cramped: VecDeque<ServerId>,
+    pub(super) crowding: Crowding,
     phase: Phase,
+    is_aborted: bool,
     pub(super) first_failure: Option<Outcome>,
 }
 
@@ -83,8 +84,9 @@ impl Scheduler {
             opening: 0,
             in_service: 0,
             slots_taken: 0,
-            cramped: VecDeque::new(),
+            crowding: Crowding::default(),
             phase: Phase::Running,
+            is_aborted: false,
             first_failure: None,
             config,
         }
@@ -100,8 +102,10 @@ impl Scheduler {
             self.fire(timer);
         }
         if self.phase == Phase::Running {
+            self.admit_waiting_servers();
             self.deal();
             self.split();
+            self.make_room();
             self.read_ahead();
         }
         self.wind_down();
@@ -177,13 +181,10 @@ impl Scheduler {
     fn fire(&mut self, timer: Timer) {
         match timer {
             Timer::Timeout(operation) => self.end_slice(operation),
-            Timer::Requeue(id, job) => self.change_queue(id, |queue| {
-                queue.held -= 1;
-                queue.again.push_back(job);
-            }),
             Timer::Server(id) => {
-                self.servers[id].wake(self.now);
-                self.wake(id);
+                let now = self.now;
+                self.servers[id].wake(now);
+                self.change_queue(id, |queue| queue.release_held(now));
             }
             Timer::Step => {}
         }
@@ -242,9 +243,7 @@ impl Scheduler {
     fn abort(&mut self) {
         self.halt(Outcome::Interrupted);
         self.asking.clear();
-        if self.phase < Phase::Closing {
-            self.close_all();
-        }
+        self.is_aborted = true;
     }
 
     fn close_all(&mut self) {
@@ -273,7 +272,8 @@ impl Scheduler {
             }
         }
         // The user's `connect` cannot be stopped, so it is waited for.
-        if self.phase == Phase::Draining && !working && (self.opening == 0 || self.config.built_in) {
+        let is_drained = !working && (self.opening == 0 || self.config.built_in);
+        if self.phase == Phase::Draining && (is_drained || self.is_aborted) {
             self.close_all();
         }
         if self.phase == Phase::Closing && self.saving == 0 && self.open == 0 {

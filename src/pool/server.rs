@@ -4,12 +4,19 @@ use std::time::Duration;
 
 use super::concurrency::Concurrency;
 use super::health::Health;
-use super::job::{Attempt, Turn};
+use super::job::{Attempt, Job, Turn};
 use super::pace::Pace;
 use super::queue::Queue;
 use super::shares::Shares;
 use super::socket_limit::SocketLimit;
 use super::{Config, ConnectionId, ItemId};
+
+/// A built-in source starts so many downloads at once, and one more for each that is not refused.
+/// A server with a low limit is thus spared a flood, and a wide pool still fills in a few round trips.
+const FIRST_WINDOW: usize = 40;
+
+/// With fewer, refusals are too common to say much about a file.
+const PASSES_FOR_EACH_REFUSAL: usize = 5;
 
 /// A file that more connections could help with.
 pub struct LargeFile {
@@ -17,6 +24,7 @@ pub struct LargeFile {
     pub left: u64,
     pub wanted_parts: usize,
     pub running_parts: usize,
+    pub failed_parts: usize,
 }
 
 pub struct GivenUp {
@@ -42,6 +50,11 @@ pub struct Server {
     /// How many jobs it has been given in all.
     pub total: u64,
     pub active: usize,
+    pub window: usize,
+    /// The most downloads that it has been seen to take at once, and how many it has taken in all.
+    proven: usize,
+    passes: usize,
+    pub refused_files: usize,
     /// Those of `active` that have gone quiet, which other servers do not wait for.
     pub silent: usize,
     /// Its jobs that redirects have taken to other servers.
@@ -51,9 +64,11 @@ pub struct Server {
     pub known_good: Option<ItemId>,
     pub checked_at: Turn,
     pub is_checking: bool,
+    pub owes_check: bool,
     /// An attempt that counts as served if it lasts until then, since the user's `download` tells nothing sooner.
     pub on_probation: Option<(Turn, Duration)>,
-    /// Whether it has served a file that it had refused, or denied.
+    pub has_served: bool,
+    /// Whether it has both refused and served one file.
     pub has_relented: bool,
     pub denies_when_full: bool,
     /// Files in a row that it denied with nothing else in flight.
@@ -82,13 +97,19 @@ impl Server {
             large_files: Vec::new(),
             total: 0,
             active: 0,
+            window: if config.built_in { FIRST_WINDOW } else { usize::MAX },
+            proven: 0,
+            passes: 0,
+            refused_files: 0,
             silent: 0,
             away: 0,
             next_turn: 1,
             known_good: None,
             checked_at: 0,
             is_checking: false,
+            owes_check: false,
             on_probation: None,
+            has_served: false,
             has_relented: false,
             denies_when_full: false,
             true_denials: 0,
@@ -102,8 +123,8 @@ impl Server {
 
     /// Whether its limits allow one more attempt, apart from the time.
     pub fn has_room(&self) -> bool {
-        self.active < self.concurrency.limit()
-            && self.health.trial.is_none()
+        self.active < self.concurrency.limit().min(self.concurrency.max).min(self.window)
+            && !self.health.is_on_trial
             && !(self.is_isolating && self.active > 0)
     }
 
@@ -120,6 +141,20 @@ impl Server {
         attempt.company == 0 && self.next_turn == attempt.turn + 1
     }
 
+    pub fn is_check_due(&self) -> bool {
+        self.owes_check && !self.is_checking && self.known_good.is_some() && self.queue.waiting() > 0
+    }
+
+    /// Whether a healthy file could well be refused several times in a row.
+    pub fn is_fickle(&self) -> bool {
+        self.has_relented || self.passes / PASSES_FOR_EACH_REFUSAL < self.refused_files
+    }
+
+    /// Whether the file alone is refused, again and again, by a server that has refused no healthy one.
+    pub fn shuns(&self, job: &Job) -> bool {
+        job.strikes > 0 && !self.has_relented
+    }
+
     /// The server took the attempt on. Returns whether that taught a new pace.
     pub fn passed(&mut self, attempt: &Attempt, now: Duration) -> bool {
         if attempt.job.refusals > 0 {
@@ -128,10 +163,16 @@ impl Server {
             self.denies_when_full |= attempt.job.was_denied;
             self.is_isolating &= !attempt.job.was_denied;
         }
+        self.window = self.window.saturating_add(1);
         self.last_download_time = now.saturating_sub(attempt.started_at);
         self.health.passed(attempt.turn, self.next_turn);
+        self.passes = self.passes.saturating_add(1);
+        self.proven = self.proven.max(self.passes.min(attempt.company + 1));
+        if !self.has_relented {
+            self.concurrency.restore(self.proven);
+        }
         self.concurrency.passed(attempt.turn, now);
-        self.pace.passed(attempt.started_at, self.has_relented)
+        self.pace.passed(attempt, self.has_relented)
     }
 
     /// Acts on whatever time has made due.

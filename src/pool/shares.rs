@@ -1,7 +1,6 @@
 //! Spreads a server's files evenly over those of its connections that carry one at a time.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 
 use super::ConnectionId;
 
@@ -11,7 +10,7 @@ pub struct Shares {
     members: Vec<(ConnectionId, u64)>,
     /// The places in `members` of those that could start one now, least used first: if the first
     /// is at its share, all are.
-    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    ready: BTreeSet<(u64, usize)>,
     started: u64,
     share: u64,
     above_share: u64,
@@ -33,25 +32,27 @@ impl Shares {
         let (_, started) = self.members.swap_remove(place);
         self.started -= started;
         self.above_share -= u64::from(started > self.share);
-        let last = self.members.len();
-        let others = self.ready.drain().filter(|Reverse((_, at))| *at != place);
-        self.ready = others.map(|Reverse((started, at))| Reverse((started, if at == last { place } else { at }))).collect();
-        self.members.get(place).map(|(connection, _)| *connection)
+        self.ready.remove(&(started, place));
+        let &(moved, started) = self.members.get(place)?;
+        if self.ready.remove(&(started, self.members.len())) {
+            self.make_ready(place);
+        }
+        Some(moved)
     }
 
     pub fn make_ready(&mut self, place: usize) {
-        self.ready.push(Reverse((self.members[place].1, place)));
+        self.ready.insert((self.members[place].1, place));
     }
 
     /// The connection whose turn it is, with no regard to shares.
     pub fn least_used(&self) -> Option<ConnectionId> {
-        self.ready.peek().map(|Reverse((_, place))| self.members[*place].0)
+        self.ready.first().map(|(_, place)| self.members[*place].0)
     }
 
     /// Whether one more file on the least used connection still lets all end within one of each
     /// other, once the `waiting` files are dealt and the `unopened` connections have opened.
     pub fn has_room(&mut self, waiting: u64, unopened: usize) -> bool {
-        let Some(&Reverse((started, _))) = self.ready.peek() else { return false };
+        let Some(&(started, _)) = self.ready.first() else { return false };
         let total = self.started + waiting;
         let among = (self.members.len() + unopened) as u64;
         let (share, left_over) = (total / among, total % among);
@@ -65,7 +66,7 @@ impl Shares {
 
     /// Makes the least used connection busy. Only files count towards its share.
     pub fn occupy(&mut self, is_file: bool) {
-        if let Some(Reverse((started, place))) = self.ready.pop()
+        if let Some((started, place)) = self.ready.pop_first()
             && is_file
         {
             self.above_share += u64::from(started == self.share);

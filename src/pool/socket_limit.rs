@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::model::Fault;
 
-/// Built-in sessions open this many at a time for each that is open. A server that admits one or
+/// Built-in sessions open this many at a time for each that was admitted. A server that admits one or
 /// three is thus refused once or little more, and a wide pool still opens in a few round trips.
 const GROWTH: usize = 3;
 /// A limit that the server never stated may have been a passing fault, and is tested after this.
@@ -52,11 +52,17 @@ impl SocketLimit {
     }
 
     pub fn may_open(&mut self, now: Duration) -> bool {
-        if self.expires_at.take_if(|at| *at <= now).is_some() {
+        if self.expires_at.is_some_and(|at| at <= now) {
+            self.forget_unstated_limit();
+        }
+        let at_once = if self.opens_singly || self.refusals > 0 { 1 } else { (self.admitted * GROWTH).max(1) };
+        self.opening < at_once && self.open + self.opening < self.limit
+    }
+
+    pub fn forget_unstated_limit(&mut self) {
+        if self.expires_at.take().is_some() {
             self.limit = self.most;
         }
-        let at_once = if self.opens_singly || self.refusals > 0 { 1 } else { (self.open * GROWTH).max(1) };
-        self.opening < at_once && self.open + self.opening < self.limit
     }
 
     pub fn begin(&mut self) {

@@ -15,11 +15,12 @@ impl Scheduler {
         }
         let files = &mut self.servers[connection.server].large_files;
         let index = files.iter().position(|file| file.item == item).unwrap_or_else(|| {
-            files.push(LargeFile { item, left, wanted_parts: 0, running_parts: 0 });
+            files.push(LargeFile { item, left, wanted_parts: 0, running_parts: 0, failed_parts: 0 });
             files.len() - 1
         });
         let file = &mut files[index];
-        (file.left, file.wanted_parts) = (left, parts.min(MOST_PARTS.saturating_sub(file.running_parts)));
+        (file.left, file.wanted_parts) =
+            (left, parts.min(MOST_PARTS.saturating_sub(file.running_parts + file.failed_parts)));
         self.splitting.insert(connection.server);
     }
 
@@ -36,6 +37,13 @@ impl Scheduler {
         }
     }
 
+    /// It is not replaced, or a server that cannot serve ranges would be asked for ever.
+    pub(super) fn part_failed(&mut self, id: ServerId, item: ItemId) {
+        if let Some(file) = self.servers[id].large_files.iter_mut().find(|file| file.item == item) {
+            file.failed_parts += 1;
+        }
+    }
+
     pub(super) fn wanted_parts(&self, id: ServerId) -> usize {
         self.servers[id].large_files.iter().map(|file| file.wanted_parts).sum()
     }
@@ -43,7 +51,9 @@ impl Scheduler {
     /// After `deal`, so whatever is free is of no use to any whole file.
     pub(super) fn split(&mut self) {
         let mut next = 0;
-        while let Some(&id) = self.splitting.range(next..).next() {
+        while self.has_slot()
+            && let Some(&id) = self.splitting.range(next..).next()
+        {
             next = id + 1;
             while self.start_part(id) {}
             if self.wanted_parts(id) > 0 {
@@ -56,7 +66,7 @@ impl Scheduler {
         let server = &self.servers[id];
         // Under a learnt limit, a part would take the place of a file that waits for its connection's turn.
         let is_spare = server.queue.due() == 0 || (server.shared.is_empty() && !server.concurrency.is_limited());
-        if !is_spare || server.health.is_cautious() || !self.has_slot_for(id) {
+        if !is_spare || server.health.is_cautious() || !self.has_slot() {
             return false;
         }
         let wanting = server.large_files.iter().enumerate().filter(|(_, file)| file.wanted_parts > 0);

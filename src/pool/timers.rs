@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::job::Job;
 use super::{Operation, ServerId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
     Timeout(Operation),
-    Requeue(ServerId, Job),
     Server(ServerId),
     /// Nothing to do but step.
     Step,
@@ -36,18 +34,5 @@ impl Timers {
             return None;
         }
         self.0.pop_first().map(|(_, timer)| timer)
-    }
-
-    /// Takes the jobs that wait to go back to `server`.
-    pub fn take_jobs(&mut self, server: ServerId) -> Vec<Job> {
-        let mut jobs = Vec::new();
-        self.0.retain(|(_, timer)| match timer {
-            Timer::Requeue(id, job) if *id == server => {
-                jobs.push(*job);
-                false
-            }
-            _ => true,
-        });
-        jobs
     }
 }

@@ -17,17 +17,29 @@ const ABSENCE: Duration = Duration::from_secs(30);
 /// How often a file is refused, while others are served, before it is taken to be at fault. A server
 /// that has refused healthy files is given many more chances, so that none is lost by bad luck.
 const STRIKES: u8 = 5;
-const STRIKES_IF_RELENTING: u8 = 20;
+const STRIKES_IF_FICKLE: u8 = 20;
+/// Each of these stands for two refusals in a row.
+const STRIKES_IF_PACED: u8 = 10;
 const STRIKES_IF_DENIED: u8 = 2;
 const STRIKES_IF_DENIED_WHEN_FULL: u8 = 8;
+/// A server that keeps coming and going never shows whose fault it is, but the run has to end.
+const MOST_CHARGES: u8 = 40;
 const LONGEST_STRIKE_DELAY: Duration = Duration::from_millis(400);
+/// The last chances come after a longer wait, in case the pace that was learnt is far too quick.
+const LONGEST_LATE_STRIKE_DELAY: Duration = Duration::from_secs(2);
 
 impl Scheduler {
     pub(super) fn delay_after_refusal(&mut self, id: ServerId, job: Job) -> Duration {
         if self.servers[id].is_isolating {
             return Duration::ZERO;
         }
-        let longest = if self.config.stop_on_error && !job.was_denied { LONGEST_DELAY } else { LONGEST_STRIKE_DELAY };
+        let longest = if self.config.stop_on_error && !job.was_denied {
+            LONGEST_DELAY
+        } else if job.strikes > STRIKES && self.servers[id].pace.learnt().is_some() {
+            LONGEST_LATE_STRIKE_DELAY
+        } else {
+            LONGEST_STRIKE_DELAY
+        };
         match job.refusals {
             0 | 1 => Duration::ZERO,
             refusals => self.backoff.between(FIRST_DELAY, longest, refusals - 1),
@@ -38,6 +50,12 @@ impl Scheduler {
     pub(super) fn judge(&mut self, id: ServerId, mut job: Job, is_at_fault: bool) -> Option<Job> {
         let server = &self.servers[id];
         let charge = std::mem::replace(&mut job.charge, Charge::None);
+        let refused_for = self.now.saturating_sub(Duration::from_secs(job.refused_since.into()));
+        job.charges = job.charges.saturating_add(u8::from(charge != Charge::None));
+        if job.charges >= MOST_CHARGES && refused_for >= self.config.give_up_after && !server.health.is_cautious() {
+            self.give_up(job, None);
+            return None;
+        }
         if !is_at_fault || charge == Charge::None || server.is_isolating {
             return Some(job);
         }
@@ -51,10 +69,11 @@ impl Scheduler {
             Charge::Denial => Some(STRIKES_IF_DENIED),
             // Where one failure ends the run, nothing is gained by haste.
             Charge::Refusal if self.config.stop_on_error => None,
-            Charge::Refusal => Some(if server.has_relented { STRIKES_IF_RELENTING } else { STRIKES }),
+            Charge::Refusal if !server.is_fickle() => Some(STRIKES),
+            Charge::Refusal if server.pace.learnt().is_some() => Some(STRIKES_IF_PACED),
+            Charge::Refusal => Some(STRIKES_IF_FICKLE),
             _ => None,
         };
-        let refused_for = self.now.saturating_sub(Duration::from_secs(job.refused_since.into()));
         let is_out = most_strikes.map_or(refused_for >= self.config.give_up_after, |most| job.strikes >= most);
         if !is_out || job.strikes < 2 {
             return Some(job);
@@ -106,8 +125,9 @@ impl Scheduler {
         if delay.is_zero() {
             return self.change_queue(id, |queue| queue.again.push_back(job));
         }
-        self.change_queue(id, |queue| queue.held += 1);
-        self.timers.set(self.now + delay, Timer::Requeue(id, job));
+        let until = self.now + delay;
+        self.change_queue(id, |queue| queue.held.insert((until, job)));
+        self.timers.set(until, Timer::Server(id));
     }
 
     /// Returns without failing the item if it has a mirror left.
@@ -138,27 +158,26 @@ impl Scheduler {
         server.given_up = Some(GivenUp { until, example: None });
         server.health = Health::default();
         server.sockets.refusals = 0;
-        if server.queue.held > 0 {
-            let jobs = self.timers.take_jobs(id);
-            self.change_queue(id, |queue| {
-                queue.held = 0;
-                queue.again.extend(jobs);
-            });
-        }
         self.fail_queue_if_given_up(id);
     }
 
     pub(super) fn fail_queue_if_given_up(&mut self, id: ServerId) {
         let server = &mut self.servers[id];
         server.given_up.take_if(|given_up| given_up.until <= self.now && server.queue.due() > 0);
-        while self.servers[id].given_up.is_some()
-            && !self.is_halted()
+        if server.given_up.is_none() {
+            return;
+        }
+        // If all that is left of the user's list has been refused, the files may be at fault.
+        let is_to_blame =
+            self.config.built_in || !server.has_served || server.queue.untried() > 0 || !self.look_ahead.is_read_out();
+        self.change_queue(id, |queue| queue.release_held(Duration::MAX));
+        while !self.is_halted()
             && let Some(job) = self.change_queue(id, |queue| {
                 queue.moved.pop_front().or_else(|| queue.again.pop_front()).or_else(|| queue.take_next())
             })
         {
-            self.give_up(job, Some(id));
-            if !self.config.built_in {
+            self.give_up(job, is_to_blame.then_some(id));
+            if is_to_blame && !self.config.built_in {
                 // The user's `connect` is the only server, so the rest need not be failed one by one.
                 self.halt(Outcome::ItemFailed(job.item));
             }

@@ -1,3 +1,15 @@
+//! The simulator is `engine`, `transfers`, `world` and `referee`. The other modules are tests.
+
+mod bad_files;
+mod engine;
+mod fairness;
+mod limits;
+mod outages;
+mod pace;
 mod properties;
-mod scenarios;
-mod simulator;
+mod referee;
+mod retries;
+mod scale;
+mod splitting;
+mod transfers;
+mod world;
