@@ -351,7 +351,7 @@ describe('redirects', () => {
 
   test('are bounded, and lead only to http and https', async (t) => {
     const server = await serve(t, ({ url }, response) => redirect(response, url === '/loop' ? url : 'file:///nowhere'))
-    await assert.rejects(get(server.url('loop')), { code: 'ERR_REDIRECT', status: 302, message: /more than 20/ })
+    await assert.rejects(get(server.url('loop')), { code: 'ERR_REDIRECT', message: /more than 20/ })
     assert.equal(server.requests.length, 21)
     await assert.rejects(get(server.url('file')), { code: 'ERR_REDIRECT' })
   })

@@ -31,8 +31,8 @@ class Reporter {
     this.#flags = flags
   }
 
-  /** @param {{ item: Entry, path: string, status: string, bytes?: number }} saved */
-  saved({ item: { url, line }, path, status, bytes }) {
+  /** @param {import('../index.js').ItemResult<Entry>} saved */
+  saved({ item: { url, line }, path = '', status, bytes }) {
     if (status === 'planned') this.planned++
     if (this.#flags.ndjson) this.#print(JSON.stringify({ status, url: showUrl(url), path, line, bytes }))
     else if (status === 'planned' && !this.#flags.json) this.#print(`${printable(path)}\t${showUrl(url)}`)

@@ -26,16 +26,16 @@ const ADVICE = {
 // NaN is let through: it is what a missing header converts to, and means "not said".
 const aDelay = number('a number of milliseconds', () => true)
 
-class DownloadError extends Error {
-  /**
-   * An item that cannot be used is a `TypeError` as well.
-   * @param {any} value
-   */
-  static [Symbol.hasInstance](value) {
+class DownloadError extends Error {}
+
+// An item that cannot be used is a `TypeError`, and one of these as well.
+Object.defineProperty(DownloadError, Symbol.hasInstance, {
+  /** @param {any} value */
+  value(value) {
     const isInvalidItem = this === DownloadError && origins.get(value)?.code === 'ERR_INVALID_ITEM'
     return isInvalidItem || Function.prototype[Symbol.hasInstance].call(this, value)
-  }
-}
+  },
+})
 
 class ServerBusyError extends DownloadError {
   code = 'ERR_SERVER_BUSY'
@@ -61,7 +61,6 @@ class ServerBusyError extends DownloadError {
 const defineHidden = (object, name, value) =>
   Object.defineProperty(object, name, { value, writable: true, configurable: true })
 
-defineHidden(DownloadError.prototype, 'name', 'DownloadError')
 defineHidden(ServerBusyError.prototype, 'name', 'ServerBusyError')
 
 /**

@@ -6,7 +6,7 @@ const network = require('./network.js')
 
 const { expectingSecret, isText, networkSettings, optionError, textOf } = network
 
-/** @param {unknown} value */
+/** @type {(value: unknown) => boolean} */
 const isObject = (value) => typeof value === 'object' && value !== null
 
 const OPTIONS = {

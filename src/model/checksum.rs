@@ -1,7 +1,7 @@
 //! The digests that an item may come with.
 
+use aws_lc_rs::digest;
 use md5::Digest;
-use ring::digest;
 use strum::{Display, EnumString};
 
 use super::{Code, Failure, Result};

@@ -17,8 +17,7 @@ use serde::Deserialize;
 use super::verifier::Verifier;
 use crate::model::{Code, Failure, Result};
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc triples the build time")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
 
 /// The system's roots, or Mozilla's on a machine that has none.
 static DEFAULT_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {

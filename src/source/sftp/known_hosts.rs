@@ -1,8 +1,8 @@
 //! Reads `known_hosts` as OpenSSH does (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT).
 
+use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ring::hmac;
 use russh::keys::{Algorithm, PublicKey};
 
 use super::config_syntax::matches_list;
