@@ -62,7 +62,7 @@ describe('ServerBusyError', { concurrency: true }, () => {
   test('a server that stays busy ends the run with that error', async () => {
     const busy = new ServerBusyError('full', { retryAfter: Number.NaN })
     const pool = recordingPool({ download: () => raise(busy) })
-    assert.equal(await rejectionOf(run(pool, range(100), 4)), busy)
+    assert.equal(await rejectionOf(run(pool, range(100), 4, { giveUpAfter: 1000 })), busy)
     assert.ok(pool.started.length < 25)
     pool.assertClosed()
   })

@@ -210,8 +210,11 @@ describe('lost connections', { concurrency: true }, () => {
 
   test('with none left and none to be had, the call rejects with Connection Failed', async () => {
     const pool = recordingPool({ connect: (attempt) => attempt > 0 && raise(boom), download: () => raise('reset') })
-    await assert.rejects(run(pool, range(3), 1, { retries: 1 }), { message: 'Connection Failed', cause: boom })
-    assert.equal(pool.connects, 8)
+    const began = performance.now()
+    const options = { retries: 1, giveUpAfter: 1000 }
+    await assert.rejects(run(pool, range(3), 1, options), { message: 'Connection Failed', cause: boom })
+    assert.ok(performance.now() - began >= 1000)
+    assert.ok(pool.connects > 2 && pool.connects < 12, `${pool.connects} connects`)
   })
 })
 

@@ -192,7 +192,8 @@ for (const [connectName, makeConnect] of [
         const reports = []
         await run(range(10), 3, { onProgress: (report) => reports.push(report) })
         const { bytes, bytesLeft = 0, ...counts } = reports.at(-1)
-        assert.deepEqual(counts, { total: 10, saved: 10, failed: 0, connections: 0 })
+        const statuses = makeSave === ownSave ? {} : { downloaded: 10, unchanged: 0 }
+        assert.deepEqual(counts, { total: 10, saved: 10, failed: 0, connections: 0, ...statuses })
         assert.deepEqual([bytes, bytesLeft], [makeConnect === ownConnect && makeSave === ownSave ? undefined : 20, 0])
         assert.equal(await rejectionOf(run(['a'], 1, { onProgress: () => raise('observer') })), 'observer')
       })

@@ -74,7 +74,7 @@ function sendFile(request, response, bytes, { validators, stopAt, hangUp } = {})
   if (range && from >= to) return response.writeHead(416).end()
   if (range) response.setHeader('content-range', `bytes ${from}-${to - 1}/${bytes.length}`)
   response.writeHead(range ? 206 : 200, { ...headers, 'content-length': to - from })
-  if (stopAt === undefined || stopAt > to) response.end(bytes.subarray(from, to))
+  if (stopAt === undefined || stopAt > to || request.method === 'HEAD') response.end(bytes.subarray(from, to))
   else response.write(bytes.subarray(from, stopAt), () => hangUp && request.socket.end())
 }
 

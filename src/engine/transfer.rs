@@ -7,7 +7,7 @@ use super::assembly::{Assembly, Piece, Status};
 use super::link::{Flow, Stop};
 use super::meter::Meter;
 use super::task::Task;
-use crate::model::{Code, Failure, Item, Version};
+use crate::model::{Code, Failure, Version};
 use crate::source::{Content, Part};
 use crate::store::{Destination, OnDisk, Saved, StagedFile};
 
@@ -53,7 +53,7 @@ impl<'a> Transfer<'a> {
 
     pub async fn run(&mut self, origin: &mut impl Origin, mut destination: Destination) -> Flow<Fetched> {
         let (mut existing, mut leftover) = destination.look().await?;
-        if let Some(file) = existing.as_ref().filter(|_| may_be_current(&self.task.item)) {
+        if let Some(file) = existing.as_ref().filter(|file| file.may_be_current()) {
             // Boxed, like all that is rare, so that the future of every transfer stays small.
             if let Some(saved) = Box::pin(origin.stat()).await?.and_then(|version| file.judge(&version).ok().flatten())
             {
@@ -222,11 +222,6 @@ impl Assembling<'_> {
         piece.fill(content).await?;
         Ok(None)
     }
-}
-
-/// Whether the server could show the file on disk to be right, where the item itself could not.
-fn may_be_current(item: &Item) -> bool {
-    item.checksums.is_empty() && item.listed.as_ref().is_none_or(|listed| listed.validator.is_none())
 }
 
 fn keep(saved: Saved, leftover: Option<StagedFile>) -> Fetched {

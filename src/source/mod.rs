@@ -30,6 +30,11 @@ impl Sources {
         Ok(())
     }
 
+    #[cfg(test)]
+    pub fn of(schemes: &'static [&'static str], source: Arc<dyn Source>) -> Self {
+        Self(vec![(schemes, source)])
+    }
+
     /// The same settings, with nothing that an earlier run has learnt.
     pub fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
         Self(self.0.iter().map(|(schemes, source)| (*schemes, source.for_new_run(hook))).collect())

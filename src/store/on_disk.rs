@@ -35,6 +35,14 @@ impl OnDisk {
         Ok(found.map(|found| Self { target: target.clone(), folder: folder.clone(), found, is_alternative }))
     }
 
+    /// Whether a server could show it to be right, where the item itself could not.
+    pub fn may_be_current(&self) -> bool {
+        let item = &self.target.item;
+        self.found.is_file
+            && item.checksums.is_empty()
+            && item.listed.as_ref().is_none_or(|listed| listed.validator.is_none())
+    }
+
     /// `Some` if the file is shown to be of this version, or may stay as it is. An error if it is shown to differ
     /// and may not be replaced. `None` if it has to be fetched. Called with what `stat` and then `read` say.
     pub fn judge(&self, version: &Version) -> Result<Option<Saved>> {

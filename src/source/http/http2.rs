@@ -157,7 +157,13 @@ impl Body for Http2Body {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
         while let Some(Seat { multiplexer, .. }) = &self.seat {
             let data = watch(multiplexer, &mut self.stall, self.stream.data()).await;
-            let data = data.map_err(|timeout| timeout.with_status(self.status))?.transpose().map_err(|error| {
+            // Node's server resets a stream in place of ending it, if the last bytes used up the window.
+            let is_whole = self.length > 0 && self.received == self.length;
+            let is_end = |data: &std::result::Result<_, h2::Error>| {
+                is_whole && data.as_ref().is_err_and(|error| error.reason() == Some(Reason::NO_ERROR))
+            };
+            let data = data.map_err(|timeout| timeout.with_status(self.status))?.filter(|data| !is_end(data));
+            let data = data.transpose().map_err(|error| {
                 if shows_broken(&error) {
                     multiplexer.health.mark_broken();
                 } else if error.is_reset() {

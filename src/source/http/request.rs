@@ -35,7 +35,7 @@ impl BaseHeaders {
         let mut redirected = listed.clone();
         listed.extend(authorization(&options.dialer.login(host, Login::default())));
         listed.extend(options.headers.clone());
-        redirected.extend(options.dialer.netrc_login(host, None).and_then(authorization));
+        redirected.extend(options.dialer.netrc_login(host, None).map(authorization).unwrap_or_default());
         redirected.extend(public_part(&options.headers));
         Ok(Self { listed, redirected })
     }
@@ -46,8 +46,9 @@ pub fn public_part(headers: &HeaderMap) -> HeaderMap {
     public.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-fn authorization(login: &Login) -> Option<(HeaderName, HeaderValue)> {
-    Some((header::AUTHORIZATION, login.to_basic()?))
+/// A map, since extending by one replaces a header where extending by a pair adds a second.
+fn authorization(login: &Login) -> HeaderMap {
+    login.to_basic().map(|value| (header::AUTHORIZATION, value)).into_iter().collect()
 }
 
 fn login_of(url: &Url) -> Option<Login> {
@@ -77,7 +78,9 @@ impl Outgoing<'_> {
     /// For a proxy, which is given the whole URL.
     pub fn to_proxy<B: Default>(&self, credentials: Option<&HeaderValue>) -> Result<http::Request<B>> {
         let mut headers = self.headers();
-        headers.extend(credentials.map(|value| (header::PROXY_AUTHORIZATION, value.clone())));
+        if let Some(credentials) = credentials {
+            headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
+        }
         let uri = format!("http://{}{}", &self.request.url[Position::BeforeHost..Position::AfterPort], self.path());
         Ok(self.assemble(uri.parse().map_err(unsendable)?, headers))
     }
