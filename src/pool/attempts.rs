@@ -159,12 +159,13 @@ impl Scheduler {
     /// Returns whether there was one.
     pub(super) fn end_save(&mut self, id: ConnectionId) -> bool {
         let Some(connection) = self.connections.get(id).filter(|connection| connection.saves > 0) else { return false };
+        let had_room = connection.has_room(self.config.saves_hold_memory);
         connection.saves -= 1;
         self.saving -= 1;
         let server = connection.server;
         if connection.state == State::Vacant {
             self.connections.vacate(id);
-        } else {
+        } else if !had_room || self.config.built_in {
             self.release(id);
         }
         self.wake(server);

@@ -8,6 +8,8 @@ use std::time::Duration;
 use super::job::Turn;
 
 const UNLIMITED: usize = usize::MAX;
+/// While bad files may be all that was refused, the first probe comes soon.
+const FIRST_PROBE_IN_DOUBT: Duration = Duration::from_millis(10);
 const FIRST_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -28,6 +30,8 @@ pub struct Concurrency {
     step: usize,
     /// The limit at which the last probe was refused, which may have been chance.
     refused_at: usize,
+    /// The probes that were refused in a row while the limit was not confirmed.
+    pub doubts: u32,
     probe_at: Duration,
     probe_interval: Duration,
     /// Whether the refusals are known to be the server's doing, and not the files'.
@@ -43,6 +47,7 @@ impl Concurrency {
             probe: None,
             step: 1,
             refused_at: UNLIMITED,
+            doubts: 0,
             probe_at: Duration::ZERO,
             probe_interval: FIRST_PROBE_INTERVAL,
             is_confirmed: false,
@@ -78,6 +83,7 @@ impl Concurrency {
     }
 
     pub fn passed(&mut self, turn: Turn, now: Duration) {
+        self.doubts = 0;
         if self.is_probe(turn) {
             if self.limit > self.settled {
                 (self.settled, self.probe_interval) = (self.limit, FIRST_PROBE_INTERVAL);
@@ -138,7 +144,11 @@ impl Concurrency {
             self.settled = before;
             self.probe_interval = (self.probe_interval * 2).min(LONGEST_PROBE_INTERVAL);
         }
-        if settles || self.probe_at <= now {
+        if !self.is_confirmed {
+            self.doubts = self.doubts.saturating_add(u32::from(probe.is_some()));
+            self.probe_at =
+                now + FIRST_PROBE_IN_DOUBT.saturating_mul(4u32.saturating_pow(self.doubts)).min(LONGEST_PROBE_INTERVAL);
+        } else if settles || self.probe_at <= now {
             self.probe_at = now + self.probe_interval;
         }
         self.probe_at = self.probe_at.max(quiet_until);

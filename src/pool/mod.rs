@@ -15,6 +15,7 @@ mod progress;
 mod protocol;
 mod queue;
 mod recovery;
+mod refusals;
 mod scheduler;
 mod server;
 mod shares;

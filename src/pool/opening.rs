@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::backoff::FIRST_DELAY;
 use super::connections::State;
 use super::job::Clock;
+use super::refusals::retry_after;
 use super::timers::Timer;
 use super::verdicts::LONGEST_RETRY_AFTER;
 use super::{Command, ConnectionId, Lesson, Outcome, Scheduler, ServerId, WaitReason};
@@ -172,7 +173,7 @@ impl Scheduler {
         server.is_disturbed |= sockets.has_admitted();
         // Those that were opening together count as one.
         sockets.refusals = sockets.refusals.saturating_add(u32::from(sockets.opening == 0 || sockets.refusals == 0));
-        let retry_after = if let Fault::Busy { retry_after } = fault { retry_after } else { Duration::ZERO };
+        let retry_after = retry_after(fault);
         let is_busy = config.built_in && matches!(fault, Fault::Busy { .. });
         let has_worked = if config.built_in { server.health.has_worked } else { sockets.has_admitted() };
         let is_awaited = sockets.open == 0 && (is_busy || (has_worked && config.is_persistent()));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::job::{Attempt, Charge, Job};
+use super::timers::Timer;
 use super::verdicts::LONGEST_RETRY_AFTER;
 use super::{ConnectionId, Gain, ItemId, Lesson, Outcome, Scheduler, ServerId, WaitReason, Work};
 use crate::model::Fault;
@@ -11,8 +12,6 @@ use crate::model::Fault;
 const MOST_CROWDED_PASSES: u32 = 3;
 /// After this many files in a row were denied with nothing else in flight, a denial is believed.
 const DENIALS_TO_BELIEVE: u32 = 3;
-/// After this many in a row that may not be asked for within the hour, the server means all files.
-const DEFERRALS_TO_BELIEVE: u32 = 8;
 
 impl Scheduler {
     pub(super) fn download_failed(&mut self, id: ConnectionId, item: ItemId, fault: Fault, gain: Gain) {
@@ -36,15 +35,7 @@ impl Scheduler {
             Fault::Busy { retry_after } if retry_after > LONGEST_RETRY_AFTER => {
                 self.deferred_too_long(server, &attempt)
             }
-            fault @ (Fault::Busy { .. } | Fault::Denied | Fault::Crowded) => {
-                let is_paced = self.refused(server, &attempt, fault);
-                let server = &self.servers[server];
-                // The server may be counting open connections, idle ones too.
-                is_spent |= !is_paced
-                    && server.in_service > server.concurrency.limit()
-                    && (attempt.is_trial
-                        || (server.concurrency.is_confirmed && (attempt.company == 0 || !self.config.built_in)));
-            }
+            Fault::Busy { .. } | Fault::Denied | Fault::Crowded => is_spent |= self.refused(server, &attempt, meaning),
             Fault::Transient => self.failed(server, &attempt, gain),
             _ => {
                 // To be denied once more is not to be served at last.
@@ -84,109 +75,10 @@ impl Scheduler {
         }
     }
 
-    /// The server did not take the attempt, which uses no retry. Returns whether its pace explains that.
-    fn refused(&mut self, id: ServerId, attempt: &Attempt, fault: Fault) -> bool {
-        let (now, mut job) = (self.now, attempt.job);
-        let retry_after = if let Fault::Busy { retry_after } = fault { retry_after } else { Duration::ZERO };
-        let server = &mut self.servers[id];
-        server.is_disturbed = true;
-        server.health.has_worked |= fault != Fault::Crowded;
-        if !retry_after.is_zero() {
-            server.health.told_to_wait(now + retry_after);
-        }
-        let was_probe = server.concurrency.is_probe(attempt.turn);
-        let is_suspect = !was_probe
-            && (job.strikes > u8::from(server.has_relented) || (job.refusals > 0 && server.pace.is_steady()));
-        let is_shunned = server.shuns(&job);
-        // A check or a part is of a file that has been served, so the file is not to blame.
-        server.has_relented |= !job.is_item();
-        if job.work == Work::Check {
-            server.health.clear_files(server.next_turn);
-        }
-        let is_paced =
-            !is_suspect && fault != Fault::Crowded && server.pace.refused(attempt, server.next_turn, now) && !was_probe;
-        if !is_suspect && !is_paced {
-            server.concurrency.is_confirmed |= !retry_after.is_zero() || !job.is_item();
-            if server.concurrency.refused(server.active, server.health.quiet_until, now) {
-                let limit = server.concurrency.ceiling();
-                if fault != Fault::Crowded
-                    && retry_after.is_zero()
-                    && server.pace.stagger(limit, server.last_download_time)
-                {
-                    server.concurrency.unsettle();
-                } else {
-                    self.tell(id, Lesson::Concurrency(limit));
-                }
-            }
-        }
-        if job.is_item() {
-            let server = &mut self.servers[id];
-            job.charge = match fault {
-                _ if was_probe || fault == Fault::Crowded => Charge::None,
-                Fault::Denied => Charge::Denial,
-                _ if retry_after.is_zero() => Charge::Refusal,
-                _ => Charge::Deferral,
-            };
-            if job.refusals == 0 {
-                server.refused_files += 1;
-                job.refused_since = (now + retry_after).as_secs_f64().ceil() as u32;
-            }
-            job.refusals = job.refusals.saturating_add(1);
-            job.was_denied |= fault == Fault::Denied;
-            job.charged_at = server.next_turn;
-            // It is asked at once: just before the file's next attempt, it could take the one request
-            // that the server allows. After a `Retry-After` that cannot be helped, so they take turns.
-            server.owes_check |= job.refusals > 1
-                && job.charge != Charge::None
-                && (retry_after.is_zero() || job.refusals % 2 == 0)
-                && server.known_good.is_some()
-                && server.queue.untried() == 0;
-            // A run that stops at a failure may start nothing else until it is known whether this is one.
-            server.is_isolating |= job.was_denied && self.config.stop_on_error && !server.denies_when_full;
-            // At a pace that is a little too quick, every other request is refused, and it could always be this file's.
-            if job.refusals > 1
-                && job.refusals % 2 == 1
-                && retry_after.is_zero()
-                && server.pace.learnt().is_some()
-                && !was_probe
-                && server.health.failures == 0
-            {
-                server.owes_check = false;
-                self.change_queue(id, |queue| queue.again.push_front(Job { charge: Charge::None, ..job }));
-            } else {
-                let delay = self.delay_after_refusal(id, job).max(retry_after);
-                self.requeue_after(delay, id, job);
-            }
-        }
-        self.troubled.insert(id);
-        // A server that is serving others is full, not down.
-        if attempt.is_trial || (!is_shunned && self.servers[id].active == self.servers[id].silent) {
-            self.count_against_server(
-                id,
-                attempt,
-                if fault == Fault::Crowded { WaitReason::Down } else { WaitReason::Busy },
-            );
-        } else if !is_shunned && retry_after.is_zero() {
-            self.servers[id].health.failures = self.servers[id].health.failures.saturating_add(1);
-        }
-        is_paced
-    }
-
-    fn deferred_too_long(&mut self, id: ServerId, attempt: &Attempt) {
-        let health = &mut self.servers[id].health;
-        health.failed(attempt.is_trial, self.now, &mut self.backoff);
-        let means_all = health.is_down() && health.failures >= DEFERRALS_TO_BELIEVE;
-        if attempt.job.is_item() {
-            self.give_up(attempt.job, None);
-        }
-        if means_all {
-            self.give_up_server(id, Fault::Permanent);
-        }
-    }
-
     /// It may be the file's fault, or the start of an outage.
     fn failed(&mut self, id: ServerId, attempt: &Attempt, gain: Gain) {
         let mut job = attempt.job;
+        self.servers[id].is_isolating &= !job.was_denied;
         let health = &self.servers[id].health;
         if job.work == Work::Part {
             return;
@@ -215,7 +107,7 @@ impl Scheduler {
         self.count_against_server(id, attempt, WaitReason::Down);
     }
 
-    fn count_against_server(&mut self, id: ServerId, attempt: &Attempt, reason: WaitReason) {
+    pub(super) fn count_against_server(&mut self, id: ServerId, attempt: &Attempt, reason: WaitReason) {
         self.troubled.insert(id);
         let server = &mut self.servers[id];
         let pause = server.health.failed(attempt.is_trial, self.now, &mut self.backoff);
@@ -233,7 +125,7 @@ impl Scheduler {
         let health = &mut self.servers[id].health;
         health.pause_for(length, reason, self.config.give_up_after, self.now);
         if let Some((until, _)) = health.pause {
-            self.timers.set(until, super::timers::Timer::Server(id));
+            self.timers.set(until, Timer::Server(id));
             self.tell(id, Lesson::Pause(until - self.now));
         }
     }

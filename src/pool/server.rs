@@ -150,6 +150,11 @@ impl Server {
         self.has_relented || self.passes / PASSES_FOR_EACH_REFUSAL < self.refused_files
     }
 
+    /// Whether the file has been refused so often that one more time says nothing of the server.
+    pub fn suspects(&self, job: &Job) -> bool {
+        job.strikes > u8::from(self.has_relented) || (job.refusals > 0 && self.pace.is_steady())
+    }
+
     /// Whether the file alone is refused, again and again, by a server that has refused no healthy one.
     pub fn shuns(&self, job: &Job) -> bool {
         job.strikes > 0 && !self.has_relented

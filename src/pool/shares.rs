@@ -1,6 +1,6 @@
 //! Spreads a server's files evenly over those of its connections that carry one at a time.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 
 use super::ConnectionId;
 
@@ -10,7 +10,7 @@ pub struct Shares {
     members: Vec<(ConnectionId, u64)>,
     /// The places in `members` of those that could start one now, least used first: if the first
     /// is at its share, all are.
-    ready: BTreeSet<(u64, usize)>,
+    ready: VecDeque<(u64, usize)>,
     started: u64,
     share: u64,
     above_share: u64,
@@ -32,27 +32,38 @@ impl Shares {
         let (_, started) = self.members.swap_remove(place);
         self.started -= started;
         self.above_share -= u64::from(started > self.share);
-        self.ready.remove(&(started, place));
+        self.make_unready((started, place));
         let &(moved, started) = self.members.get(place)?;
-        if self.ready.remove(&(started, self.members.len())) {
+        if self.make_unready((started, self.members.len())) {
             self.make_ready(place);
         }
         Some(moved)
     }
 
     pub fn make_ready(&mut self, place: usize) {
-        self.ready.insert((self.members[place].1, place));
+        let entry = (self.members[place].1, place);
+        // The one that has just worked is most often the most used.
+        if self.ready.back().is_none_or(|last| *last < entry) {
+            self.ready.push_back(entry);
+        } else if let Err(index) = self.ready.binary_search(&entry) {
+            self.ready.insert(index, entry);
+        }
+    }
+
+    /// Returns whether it was ready.
+    fn make_unready(&mut self, entry: (u64, usize)) -> bool {
+        self.ready.binary_search(&entry).map(|index| self.ready.remove(index)).is_ok()
     }
 
     /// The connection whose turn it is, with no regard to shares.
     pub fn least_used(&self) -> Option<ConnectionId> {
-        self.ready.first().map(|(_, place)| self.members[*place].0)
+        self.ready.front().map(|(_, place)| self.members[*place].0)
     }
 
     /// Whether one more file on the least used connection still lets all end within one of each
     /// other, once the `waiting` files are dealt and the `unopened` connections have opened.
     pub fn has_room(&mut self, waiting: u64, unopened: usize) -> bool {
-        let Some(&(started, _)) = self.ready.first() else { return false };
+        let Some(&(started, _)) = self.ready.front() else { return false };
         let total = self.started + waiting;
         let among = (self.members.len() + unopened) as u64;
         let (share, left_over) = (total / among, total % among);
@@ -66,7 +77,7 @@ impl Shares {
 
     /// Makes the least used connection busy. Only files count towards its share.
     pub fn occupy(&mut self, is_file: bool) {
-        if let Some((started, place)) = self.ready.pop_first()
+        if let Some((started, place)) = self.ready.pop_front()
             && is_file
         {
             self.above_share += u64::from(started == self.share);

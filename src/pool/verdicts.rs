@@ -157,7 +157,7 @@ impl Scheduler {
         let server = &mut self.servers[id];
         server.given_up = Some(GivenUp { until, example: None });
         server.health = Health::default();
-        server.sockets.refusals = 0;
+        (server.sockets.refusals, server.is_isolating) = (0, false);
         self.fail_queue_if_given_up(id);
     }
 

@@ -23,11 +23,13 @@ impl Scheduler {
                 return Some(witness);
             }
             let server = &self.servers[id];
-            let Some(&job) = server.queue.again.front() else { return self.change_queue(id, Queue::take_next) };
-            // A bad file would fail every probe, and the others would wait for the downloads under way.
-            if job.refusals > 1 && server.queue.untried() > 0 && server.concurrency.is_in_doubt_at(server.active) {
+            // Bad files would fail every probe, and the others would wait for the downloads under way.
+            let may_be_bad =
+                server.concurrency.doubts > 0 || server.queue.again.front().is_some_and(|job| job.refusals > 1);
+            if may_be_bad && server.queue.untried() > 0 && server.concurrency.is_in_doubt_at(server.active) {
                 return self.change_queue(id, Queue::take_farthest);
             }
+            let Some(&job) = server.queue.again.front() else { return self.change_queue(id, Queue::take_next) };
             let mut testimony = server.health.testimony(job.charged_at);
             // A first refusal is most often the server's, so that file simply goes again.
             let needs_witness = job.charge == Charge::Failure || (job.charge != Charge::None && job.refusals > 1);

@@ -1,7 +1,7 @@
 //! Bad files neither slow nor fail the good ones.
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
+use super::world::{BUSY, Host, Reply, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
 use crate::pool::{Config, ItemId, Outcome};
 
@@ -83,4 +83,30 @@ fn the_users_files_that_are_always_busy_do_not_keep_the_others_from_arriving() {
     let record = simulate(Config { stop_on_error: false, ..callbacks(500, 8) }, world);
     assert_eq!((record.saved.len(), record.failed.len()), (450, 50));
     assert_within!(record.last_saved_at(), ..secs(9));
+}
+
+#[test]
+fn bad_files_do_not_make_the_others_wait_for_a_long_download() {
+    let world = World::new(500, wide(1)).replying(|request| match request.item {
+        0 => Reply::Slow(secs(3600)),
+        1..=30 => Reply::Fail(BUSY),
+        _ => Reply::Body,
+    });
+    let record = simulate(built_in(500, 2), world);
+    assert_eq!(record.failed.len(), 30);
+    assert_within!(*record.saved.range(1..).map(|(_, at)| at).max().expect("a file"), ..secs(10));
+}
+
+#[test]
+fn bad_files_cost_few_round_trips_at_a_distance() {
+    let patterns: [fn(ItemId) -> bool; 2] = [|item| (1000..1030).contains(&item), |item| item % 100 == 50];
+    for is_bad in patterns {
+        for (width, max) in SHAPES {
+            let host = Host { round_trip: ms(40), ..wide(width) };
+            let usual = simulate(built_in(2000, max), World::new(2000, host)).ended_at;
+            let world = World::new(2000, host).failing(move |request| is_bad(request.item).then_some(BUSY));
+            let record = simulate(built_in(2000, max), world);
+            assert_within!(record.last_saved_at(), ..usual.mul_f64(1.15) + ms(40) * 30, (width, max));
+        }
+    }
 }

@@ -84,3 +84,13 @@ fn redirected_files_do_not_pile_up_while_their_urls_expire() {
         assert_within!(times[1] - times[0], ..secs(1));
     }
 }
+
+#[test]
+fn a_connection_that_is_never_idle_still_makes_way() {
+    for width in [1, 100] {
+        let world = World::new(2001, wide(width)).spread(vec![wide(width); 2], |item| (item == 2000).into());
+        let world = World { save: Box::new(|_, _| (ms(50), None)), ..world };
+        let record = simulate(Config { most_connections: 1, ..built_in(2001, 8) }, world);
+        assert_within!(record.saved[&2000] - record.starts[0].at, ..secs(2));
+    }
+}

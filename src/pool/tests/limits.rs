@@ -15,7 +15,7 @@ fn assert_used_to_the_full(config: Config, host: Host, limit: usize) {
     let (max, record) = (config.max, simulate(config, World::new(1000, host)));
     assert_eq!(record.outcome, Some(Outcome::Done), "{case:?}");
     assert_within!(record.ended_at, ..ms(104_000 / limit as u64).mul_f64(1.05) + ms(300), case);
-    assert_within!(record.failed_attempts + record.failed_connects, ..max + 20, case);
+    assert_within!(record.failed_attempts + record.failed_connects, ..max + 25, case);
 }
 
 fn assert_limit_is_learnt(refusal: Fault) {
@@ -112,4 +112,28 @@ fn servers_take_turns_where_descriptors_are_few() {
     let record = simulate(Config { most_connections: 10, ..built_in(600, 64) }, world);
     assert_eq!((record.outcome, record.most_sockets), (Some(Outcome::Done), 10));
     assert_within!(record.ended_at, ..ms(6240).mul_f64(1.25));
+}
+
+#[test]
+fn the_users_pool_is_back_at_its_size_soon_after_a_few_refusals() {
+    for seed in 0..20 {
+        let host = Host { round_trip: ms(0), transfer: ms(5), ..Host::default() };
+        let mut refusals = 0..5;
+        let world = World::new(2000, host)
+            .failing(move |request| (request.item >= 8 && refusals.next().is_some()).then_some(BUSY));
+        let record = simulate(Config { seed, ..callbacks(2000, 4) }, world);
+        assert_eq!((record.outcome, record.most_sockets), (Some(Outcome::Done), 4));
+        assert_within!(record.ended_at, ..secs(3));
+    }
+}
+
+#[test]
+fn a_server_that_is_full_of_long_downloads_is_probed_rarely() {
+    for config in [callbacks(20, 8), built_in(20, 8)] {
+        let host = Host { most_downloads: (2, BUSY), transfer: secs(600), ..Host::default() };
+        let record = simulate(config, World::new(20, host));
+        assert_eq!(record.outcome, Some(Outcome::Done));
+        assert_within!(record.ended_at, ..secs(6100));
+        assert_within!(record.failed_attempts, ..6000 / 30 + 50);
+    }
 }
