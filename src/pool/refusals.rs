@@ -85,10 +85,10 @@ impl Scheduler {
         // A run that stops at a failure may start nothing else until it is known whether this is one.
         server.is_isolating |= job.was_denied && self.config.stop_on_error && !server.denies_when_full;
         let (is_repeat, is_odd) = (job.refusals > 1 && job.charge != Charge::None, job.refusals % 2 == 1);
-        // At a pace that is a little too quick, every other request is refused, and it could always
-        // be this file's. So it gets two in a row.
-        if is_repeat && is_odd && retry_after.is_zero() && server.pace.learnt().is_some() && server.health.failures == 0
-        {
+        // A rate limit refuses whatever comes right behind another request, and that could always be
+        // this file. So before it is blamed it gets two in a row.
+        let may_be_unlucky = job.strikes > 1 || server.pace.learnt().is_some();
+        if is_repeat && is_odd && may_be_unlucky && retry_after.is_zero() && !server.health.is_cautious() {
             return self.change_queue(id, |queue| queue.again.push_front(Job { charge: Charge::None, ..job }));
         }
         // The check goes at once: just before the file's next attempt, it could take the one request

@@ -130,7 +130,7 @@ impl Server {
 
     /// The connections that are yet to open and already have a share kept for them.
     pub fn unopened(&self) -> usize {
-        if self.is_disturbed {
+        if self.is_disturbed || self.health.is_cautious() {
             return 0;
         }
         self.sockets.limit().min(self.total.try_into().unwrap_or(usize::MAX)).saturating_sub(self.in_service)

@@ -94,7 +94,7 @@ impl SocketLimit {
 
     /// Makes do with those that there are.
     pub fn settle(&mut self, is_stated: bool, now: Duration) {
-        self.limit = (self.open + self.opening).max(1);
+        self.limit = (self.open + self.opening).clamp(1, self.most.max(1));
         self.admitted = self.admitted.min(self.limit);
         self.refusals = 0;
         self.expires_at = (!is_stated).then_some(now + UNSTATED_LIMIT_LIFE);

@@ -18,7 +18,6 @@ const ABSENCE: Duration = Duration::from_secs(30);
 /// that has refused healthy files is given many more chances, so that none is lost by bad luck.
 const STRIKES: u8 = 5;
 const STRIKES_IF_FICKLE: u8 = 20;
-/// Each of these stands for two refusals in a row.
 const STRIKES_IF_PACED: u8 = 10;
 const STRIKES_IF_DENIED: u8 = 2;
 const STRIKES_IF_DENIED_WHEN_FULL: u8 = 8;

@@ -14,6 +14,7 @@ impl Scheduler {
                 return self.change_queue(id, |queue| queue.moved.pop_front());
             }
             if server.is_check_due() && !server.is_isolating {
+                self.wait_out_check(id);
                 return self.check(id);
             }
             if server.health.wants_witness()
@@ -30,6 +31,10 @@ impl Scheduler {
                 return self.change_queue(id, Queue::take_farthest);
             }
             let Some(&job) = server.queue.again.front() else { return self.change_queue(id, Queue::take_next) };
+            if server.is_checking && job.charge != Charge::None {
+                // The check may be what fills the server.
+                return self.change_queue(id, Queue::take_next);
+            }
             let mut testimony = server.health.testimony(job.charged_at);
             // A first refusal is most often the server's, so that file simply goes again.
             let needs_witness = job.charge == Charge::Failure || (job.charge != Charge::None && job.refusals > 1);
@@ -37,8 +42,6 @@ impl Scheduler {
             {
                 if server.queue.untried() > 0 {
                     return self.change_queue(id, Queue::take_next);
-                } else if server.is_checking {
-                    return None;
                 } else if job.charge == Charge::Failure
                     && server.known_good.is_some()
                     && server.checked_at < job.charged_at
@@ -55,6 +58,15 @@ impl Scheduler {
             } else if self.is_halted() || self.servers[id].queue.due() == 0 {
                 return None;
             }
+        }
+    }
+
+    /// If the check comes late, the next file would be right behind it, and a rate limit would refuse that.
+    fn wait_out_check(&mut self, id: ServerId) {
+        if let Some(&job) = self.servers[id].queue.again.front().filter(|job| job.charge == Charge::Refusal) {
+            self.change_queue(id, |queue| queue.again.pop_front());
+            let delay = self.delay_after_refusal(id, job);
+            self.requeue_after(delay, id, job);
         }
     }
 

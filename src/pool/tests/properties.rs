@@ -203,7 +203,11 @@ fn healthy_files_never_fail_because_of_bad_ones() {
         let world = World { entry: Box::new(move |_, rng| Entry::On(rng.usize(..servers), Work::File)), ..world };
         let world = world.failing(move |request| is_bad(request.item).then_some(fault));
         let record = simulate(Config { stop_on_error: false, ..config }, world);
-        assert!(record.failed.keys().copied().eq((0..length).filter(|item| is_bad(*item))), "{fault:?}");
+        assert!(
+            record.failed.keys().copied().eq((0..length).filter(|item| is_bad(*item))),
+            "{fault:?} {:?}",
+            record.failed.keys().find(|item| !is_bad(**item))
+        );
     });
 }
 
