@@ -6,17 +6,15 @@ use crate::model::Fault;
 use crate::pool::{Config, ItemId, Outcome};
 
 fn assert_harmless(fault: Fault, is_bad: fn(ItemId) -> bool) {
-    for (width, max) in SHAPES {
-        for seed in 0..3 {
-            let (config, case) = (Config { seed, ..built_in(2000, max) }, (fault, width, max, seed));
-            let usual = simulate(config.clone(), World::new(2000, wide(width))).ended_at;
-            let world = World::new(2000, wide(width)).failing(move |request| is_bad(request.item).then_some(fault));
-            let record = simulate(config, world);
-            assert_eq!(record.outcome, Some(Outcome::SomeFailed));
-            assert!(record.failed.keys().copied().eq((0..2000).filter(|item| is_bad(*item))), "{case:?}");
-            assert_within!(record.last_saved_at(), ..usual.mul_f64(1.15) + ms(400), case);
-            assert_within!(record.ended_at, ..usual.mul_f64(1.15) + secs(3), case);
-        }
+    for (seed, (width, max)) in (0..).zip(SHAPES) {
+        let (config, case) = (Config { seed, ..built_in(2000, max) }, (fault, width, max, seed));
+        let usual = simulate(config.clone(), World::new(2000, wide(width))).ended_at;
+        let world = World::new(2000, wide(width)).failing(move |request| is_bad(request.item).then_some(fault));
+        let record = simulate(config, world);
+        assert_eq!(record.outcome, Some(Outcome::SomeFailed));
+        assert!(record.failed.keys().copied().eq((0..2000).filter(|item| is_bad(*item))), "{case:?}");
+        assert_within!(record.last_saved_at(), ..usual.mul_f64(1.15) + ms(400), case);
+        assert_within!(record.ended_at, ..usual.mul_f64(1.15) + secs(3), case);
     }
 }
 

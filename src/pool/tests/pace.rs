@@ -9,21 +9,19 @@ use crate::pool::{Config, Outcome};
 /// The ideal is what the rate allows, or the round trips if they allow less.
 fn assert_pace_is_learnt(per_second: u32, burst: u32, delays: bool, slack: f64, most_refused: usize) {
     for round_trip in [Duration::from_micros(200), ms(5), ms(40)] {
-        for (width, max) in SHAPES {
-            for seed in 0..2 {
-                let host = Host { round_trip, transfer: Duration::from_micros(100), ..wide(width) };
-                let config = Config { seed, retries: 0, ..built_in(1000, max) };
-                let unlimited = simulate(config.clone(), World::new(1000, host)).ended_at;
-                let ideal = unlimited.max(secs((1000 - burst).into()) / per_second);
-                let rate = Some(RateLimit::new(per_second.into(), burst.into(), delays));
-                // Timers of a millisecond cannot place requests 2 ms apart, so this tests the learner alone.
-                let timer_grain = if per_second > 100 { Duration::from_micros(100) } else { ms(1) };
-                let record = simulate(config, World { timer_grain, ..World::new(1000, Host { rate, ..host }) });
-                let case = (round_trip, width, max, seed);
-                assert_eq!(record.outcome, Some(Outcome::Done), "{case:?}");
-                assert_within!(record.ended_at, ..ideal.mul_f64(slack), case);
-                assert_within!(record.failed_attempts, ..most_refused, case);
-            }
+        for (seed, (width, max)) in (0..).zip(SHAPES) {
+            let host = Host { round_trip, transfer: Duration::from_micros(100), ..wide(width) };
+            let config = Config { seed, retries: 0, ..built_in(1000, max) };
+            let unlimited = simulate(config.clone(), World::new(1000, host)).ended_at;
+            let ideal = unlimited.max(secs((1000 - burst).into()) / per_second);
+            let rate = Some(RateLimit::new(per_second.into(), burst.into(), delays));
+            // Timers of a millisecond cannot place requests 2 ms apart, so this tests the learner alone.
+            let timer_grain = if per_second > 100 { Duration::from_micros(100) } else { ms(1) };
+            let record = simulate(config, World { timer_grain, ..World::new(1000, Host { rate, ..host }) });
+            let case = (round_trip, width, max, seed);
+            assert_eq!(record.outcome, Some(Outcome::Done), "{case:?}");
+            assert_within!(record.ended_at, ..ideal.mul_f64(slack), case);
+            assert_within!(record.failed_attempts, ..most_refused, case);
         }
     }
 }

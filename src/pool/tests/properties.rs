@@ -187,7 +187,13 @@ fn whatever_the_limits_of_the_servers_every_file_arrives() {
 #[test]
 fn healthy_files_never_fail_because_of_bad_ones() {
     for_each_seed(|rng| {
-        let (config, world) = built_in_call(rng);
+        let (config, mut world) = built_in_call(rng);
+        if world.hosts.len() > 1 {
+            // Other servers can space the requests so that a very slow rate limit refuses one file
+            // every time and no other. Nothing tells that file from a bad one.
+            let rates = world.hosts.iter_mut().filter_map(|host| host.rate.as_mut());
+            rates.for_each(|rate| rate.per_second = 100);
+        }
         let faults = [
             BUSY,
             Fault::Transient,

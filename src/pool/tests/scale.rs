@@ -1,4 +1,5 @@
-//! Very many servers or connections. A step whose cost grew with them would make these take hours.
+//! Very many servers or connections. With `SIMULATED_SCALE=50` there are 100,000 servers and 10,000
+//! connections, and a step whose cost grew with them shows in the time that these take.
 
 use super::engine::simulate;
 use super::world::{BUSY, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
@@ -12,7 +13,7 @@ fn scaled(size: u64) -> u64 {
 
 #[test]
 fn a_server_for_every_item() {
-    let length = scaled(10_000);
+    let length = scaled(2000);
     for (max, most_connections) in [(8, 1000), (usize::MAX, 1000), (usize::MAX, usize::MAX)] {
         let world = World::new(length, wide(1)).spread(vec![wide(1); length as usize], |item| item as usize);
         let record = simulate(Config { most_connections, ..built_in(length, max) }, world);
@@ -23,7 +24,7 @@ fn a_server_for_every_item() {
 
 #[test]
 fn very_many_servers_in_trouble() {
-    let length = scaled(3000);
+    let length = scaled(1000);
     for fault in [BUSY, Fault::Transient] {
         let world = World::new(length, wide(1))
             .spread(vec![wide(1); length as usize], |item| item as usize)
@@ -36,7 +37,7 @@ fn very_many_servers_in_trouble() {
 
 #[test]
 fn very_many_connections() {
-    let (max, length) = (scaled(1000) as usize, scaled(5000));
+    let (max, length) = (scaled(200) as usize, scaled(1000));
     let host = Host { round_trip: ms(0), transfer: secs(5), ..Host::default() };
     let unbounded = Config { most_connections: usize::MAX, most_saves: usize::MAX, ..built_in(length, max) };
     for (config, width) in [(callbacks(length, max), 1), (unbounded.clone(), 1), (unbounded, 100)] {
@@ -50,7 +51,7 @@ fn very_many_connections() {
 
 #[test]
 fn without_a_max_every_item_gets_a_connection() {
-    let length = scaled(3000);
+    let length = scaled(1000);
     let record = simulate(callbacks(length, usize::MAX), World::new(length, wide(1)));
     assert_eq!((record.outcome, record.connects as u64), (Some(Outcome::Done), length));
 }

@@ -95,7 +95,7 @@ pub enum Reply {
 /// nginx's `limit_req`, in its own units: thousandths of a request, and whole milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct RateLimit {
-    per_second: i64,
+    pub per_second: i64,
     burst: i64,
     delays: bool,
     excess: i64,
