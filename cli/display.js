@@ -53,7 +53,8 @@ class Display {
     const text = [
       `${saved}/${total ?? `${progress.total}+`} files`,
       failures > 0 && `${failures} failed`,
-      waiting && `waiting ${clock(waiting.ms / 1000)} for ${printable(waiting.server ?? 'the server')} (${WAITS[waiting.reason]})`,
+      waiting &&
+        `waiting ${clock(waiting.ms / 1000)} for ${printable(waiting.server ?? 'the server')} (${WAITS[waiting.reason]})`,
       size(bytes),
       `${size(rate)}/s`,
       !waiting && Number.isFinite(left) && `${clock(left)} left`,

@@ -17,7 +17,7 @@ class Connection {
   #handle
   /**
    * The operation whose outcome is still wanted.
-   * @type {'connect' | 'download' | 'close' | undefined}
+   * @type {'connect' | 'download' | 'stream' | 'close' | undefined}
    */
   #awaited
   #item = NO_ITEM
@@ -95,6 +95,7 @@ class Connection {
     if (this.#awaited !== 'download' || isAborted) return discardStream(contents)
     this.#awaited = undefined
     if (isStream(contents)) {
+      this.#awaited = 'stream'
       bridge.report(EventCode.Streaming, this.#id, this.#item)
       saver.saveStream(this.#id, this.#item, contents)
     } else {
@@ -140,9 +141,11 @@ class Connection {
   expire(item) {
     const operation = this.#awaited
     if (operation === undefined || this.#item !== item) return
-    const error = timeoutError(`The ${operation} took longer than ${this.#run.options.timeout} ms`)
+    const what = operation === 'stream' ? 'download' : operation
+    const error = timeoutError(`The ${what} took longer than ${this.#run.options.timeout} ms`)
     if (operation === 'connect') this.#refused(EventCode.ConnectAbandoned, error)
     else if (operation === 'download') this.#downloadFailed(error)
+    else if (operation === 'stream') this.#run.saver.stop(this.#id, error)
     else this.#closed(EventCode.CloseFailed, error)
   }
 }

@@ -37,9 +37,10 @@ function toDirectory(location, options = {}) {
   let directory
   /** @type {(contents: unknown, item: unknown) => Promise<void>} */
   const save = async (contents, item) => {
-    directory ??= new addon.Directory(namedByUrl(settings))
+    const opened = directory ?? new addon.Directory(namedByUrl(settings))
+    directory = opened
     guardStream(contents)
-    await writeFile(directory.writer(toAddonItem(item)), contents, item)
+    await writeFile((answer) => opened.writer(toAddonItem(item), answer), contents, item)
   }
   builtIn.set(save, settings)
   return save

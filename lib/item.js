@@ -8,7 +8,7 @@ const { describe, messageOf } = require('./text.js')
 
 /** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
 const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
-const OTHER_CHECKSUM = /^(md\d|sha[-_ ]?\d|crc|blake|xxh|adler)|^(checksums?|hash|digest|integrity)$/i
+const OTHER_CHECKSUM = /md5|sha[-_ ]?(\d|sum)|checksum|^(md\d|crc|blake|xxh|adler)|^(hash|digest|integrity)$/i
 
 /**
  * A `URL` is known by its `href`, since a test runner may bring a `URL` class of its own.

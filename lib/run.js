@@ -68,7 +68,7 @@ class Run {
     this.connect = connect
     const core = createCore(this.#ends, this.#list.length, max, options)
     this.bridge = new Bridge(core, this.#carryOut)
-    this.saver = new Saver(this, save, this.#ends.directory && ((item) => core.writer(item)))
+    this.saver = new Saver(this, save, this.#ends.directory && core.writer.bind(core))
   }
 
   start() {
@@ -137,6 +137,7 @@ class Run {
   #abort = () => {
     this.isAborted = true
     this.interrupt(EventCode.Aborted, this.options.signal?.reason)
+    this.saver.stopAll(this.options.signal?.reason)
   }
 
   /** @type {import('./bridge.js').CarryOut} */

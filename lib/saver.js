@@ -2,7 +2,8 @@
 
 const { EventCode } = require('./addon.js')
 const { hintOf } = require('./errors.js')
-const { NativeStream, guardStream } = require('./streams.js')
+const { NativeStream } = require('./native-stream.js')
+const { endOfFlow, guardStream } = require('./streams.js')
 const { writeFile } = require('./write-file.js')
 
 /** @typedef {import('../binding.js').SavedFields} Saved */
@@ -13,11 +14,16 @@ class Saver {
   #run
   #save
   #openWriter
+  /**
+   * For each of the user's connections, what stops the wait for its latest stream.
+   * @type {Map<number, (error: unknown) => void>}
+   */
+  #stops = new Map()
 
   /**
    * @param {import('./run.js').Run} run
    * @param {(contents: any, item: any) => unknown} save
-   * @param {((item: number) => import('../binding.js').FileWriter) | undefined} openWriter With `toDirectory()`.
+   * @param {import('../binding.js').Run['writer'] | undefined} openWriter With `toDirectory()`.
    */
   constructor(run, save, openWriter) {
     this.#run = run
@@ -49,19 +55,39 @@ class Saver {
     const guard = guardStream(stream)
     /** @type {Breakage | undefined} */
     let breakage
-    /** @param {unknown} error */
-    const onBroken = (error) => {
-      breakage = { error }
+    /** @type {import('./write-file.js').StreamWatch} */
+    const watch = {
+      onBroken: (error) => {
+        breakage ??= { error }
+      },
+      stopped: new Promise((_, reject) => this.#stops.set(connection, reject)),
     }
+    watch.stopped.catch(() => {})
     this.#run.bridge.call(
-      () => this.#call(item, stream, onBroken),
-      (result) => {
-        const missed = this.#openWriter ? undefined : guard.unheard
+      () => this.#call(item, stream, watch),
+      async (result) => {
+        const flow = this.#openWriter ? undefined : endOfFlow(stream)
+        if (flow) await Promise.race([flow, watch.stopped.catch(watch.onBroken)])
+        const missed = this.#openWriter ? undefined : (breakage ?? guard.unheard)
         if (missed) this.#broken(connection, item, missed)
         else this.#saved(connection, item, result)
       },
       (error) => (breakage ? this.#broken(connection, item, breakage) : this.#failed(connection, item, error)),
     )
+  }
+
+  /**
+   * Stops waiting for the stream of one of the user's connections. The user's own `save` is still awaited.
+   * @param {number} connection
+   * @param {unknown} error
+   */
+  stop(connection, error) {
+    this.#stops.get(connection)?.(error)
+  }
+
+  /** @param {unknown} error */
+  stopAll(error) {
+    for (const stop of this.#stops.values()) stop(error)
   }
 
   /**
@@ -80,8 +106,10 @@ class Saver {
     }
     this.#run.bridge.call(
       () => this.#call(item, stream.readable),
-      // A `save` may start a pipe and return.
-      () => stream.afterFlow(() => end(() => this.#saved(connection, item, undefined, stream.bytes))),
+      async () => {
+        await stream.endOfReading()
+        end(() => this.#saved(connection, item, undefined, stream.bytes))
+      },
       (error) => end(() => this.#failed(connection, item, error)),
     )
   }
@@ -89,11 +117,13 @@ class Saver {
   /**
    * @param {number} item
    * @param {unknown} contents
-   * @param {(error: unknown) => void} [onBroken]
+   * @param {import('./write-file.js').StreamWatch} [watch]
    */
-  #call(item, contents, onBroken) {
-    const [save, value] = [this.#save, this.#run.itemOf(item)]
-    return this.#openWriter ? writeFile(this.#openWriter(item), contents, value, onBroken) : save(contents, value)
+  #call(item, contents, watch) {
+    const save = this.#save
+    const openWriter = this.#openWriter
+    const value = this.#run.itemOf(item)
+    return openWriter ? writeFile((answer) => openWriter(item, answer), contents, value, watch) : save(contents, value)
   }
 
   /**

@@ -1,6 +1,8 @@
 'use strict'
 
-/** @typedef {import('../binding.js').FailureFields} FailureFields */
+// Streams of every kind that a user's `download` may give.
+
+const { attempt } = require('./attempt.js')
 
 /** What a stream is destroyed with when its reader stops early. */
 const STOPPED_CODES = ['ABORT_ERR', 'ERR_STREAM_PREMATURE_CLOSE']
@@ -45,63 +47,51 @@ function guardStream(stream) {
 }
 
 /**
- * Lets go of contents that will not be saved.
- * @param {any} contents
+ * One way to read them all. `cancel` works during a read, and waits for nothing.
+ * @param {any} given
+ * @returns {{ next: () => Promise<IteratorResult<unknown>>, cancel: () => void }}
  */
-async function discardStream(contents) {
+function openStream(given) {
+  const stream = isResponse(given) ? (given.body ?? new Blob([]).stream()) : given
+  /** @type {(next: () => any, cancel: () => unknown) => ReturnType<typeof openStream>} */
+  const reading = (next, cancel) => ({ next: async () => next(), cancel: () => attempt(cancel, ignore, ignore) })
+  if (typeof stream.getReader === 'function') {
+    const reader = stream.getReader()
+    return reading(
+      () => reader.read(),
+      () => reader.cancel(),
+    )
+  }
+  const iterable = stream[Symbol.asyncIterator] ? stream : new (require('stream').Readable)().wrap(stream)
+  const iterator = iterable[Symbol.asyncIterator]()
+  return reading(
+    () => iterator.next(),
+    () => (isNodeStream(stream) ? stream.destroy() : iterator.return?.()),
+  )
+}
+
+const ignore = () => {}
+
+/**
+ * Lets go of contents that will not be saved.
+ * @param {unknown} contents
+ */
+function discardStream(contents) {
   if (!isStream(contents)) return
   guardStream(contents)
-  try {
-    const stream = isResponse(contents) ? contents.body : contents
-    await (stream.destroy ?? stream.cancel ?? stream.return).call(stream)
-  } catch {
-    // There is nobody left to tell.
-  }
+  attempt(() => openStream(contents).cancel(), ignore, ignore)
 }
 
-/** A file from a built-in source, as a Node `Readable`. */
-class NativeStream {
-  bytes = 0
-  /** @type {{ error: unknown } | undefined} */
-  breakage
-
-  /**
-   * @param {import('../binding.js').StreamReader} reader
-   * @param {(failure: FailureFields) => Error} errorFrom
-   */
-  constructor(reader, errorFrom) {
-    /** @type {Parameters<typeof reader.read>[0]} */
-    const receive = (failure, chunk) => {
-      if (this.readable.destroyed) return
-      if (failure) {
-        const error = errorFrom(failure)
-        this.breakage = { error }
-        this.readable.destroy(error)
-      } else {
-        this.bytes += chunk?.length ?? 0
-        this.readable.push(chunk ?? null)
-      }
-    }
-    this.readable = new (require('stream').Readable)({
-      read: () => reader.read(receive),
-      destroy: (error, done) => {
-        reader.close()
-        done(error)
-      },
-    })
-    guardStream(this.readable)
-  }
-
-  /**
-   * Calls back at once if nothing is reading it, and otherwise when it has ended.
-   * @param {() => void} callback
-   */
-  afterFlow(callback) {
-    const { readable } = this
-    const isRead = readable.readableFlowing || readable.listenerCount('data') + readable.listenerCount('readable') > 0
-    if (isRead && !readable.destroyed) readable.once('close', callback)
-    else callback()
-  }
+/**
+ * A `save` may start a pipe and return. This settles when such a pipe has run its course, and otherwise at once.
+ * @param {any} stream
+ * @returns {Promise<void> | undefined}
+ */
+function endOfFlow(stream) {
+  if (!isNodeStream(stream) || !(stream.listenerCount?.('data') > 0) || stream.readableEnded || stream.destroyed) return
+  return new Promise((resolve) => {
+    const stop = require('stream').finished(stream, { writable: false, error: false }, () => resolve(stop()))
+  })
 }
 
-module.exports = { NativeStream, discardStream, guardStream, isNodeStream, isResponse, isStream }
+module.exports = { discardStream, endOfFlow, guardStream, isResponse, isStream, openStream }

@@ -4,62 +4,77 @@
 
 const { isAnyArrayBuffer } = require('util').types
 const { errorFrom, errorOfResponse } = require('./errors.js')
-const { discardStream, isNodeStream, isResponse, isStream } = require('./streams.js')
+const { urlOf } = require('./item.js')
+const { discardStream, isResponse, isStream, openStream } = require('./streams.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('../binding.js').FileWriter} FileWriter */
 /** @typedef {import('../binding.js').SavedFields} Saved */
+/** @typedef {(answer?: import('../binding.js').AnswerFields) => FileWriter} OpenWriter */
+
+/**
+ * @typedef {object} StreamWatch
+ * @property {(error: unknown) => void} onBroken Hears of an error that is the stream's, and not the directory's.
+ * @property {Promise<never>} stopped Rejects if the stream is no longer to be waited for.
+ */
 
 /** Bytes are copied on their way to Rust, so a large file goes in pieces. */
 const PIECE = 256 * 1024
 
 /**
- * @param {FileWriter} writer
+ * @param {OpenWriter} openWriter
  * @param {unknown} contents
  * @param {unknown} item
- * @param {(error: unknown) => void} [onBroken] Hears of an error that is the stream's, and not the directory's.
+ * @param {StreamWatch} [watch]
  * @returns {Promise<Saved>}
  */
-async function writeFile(writer, contents, item, onBroken) {
+async function writeFile(openWriter, contents, item, watch) {
+  const isAnswer = isStream(contents) && isResponse(contents)
+  const writer = openWriter(isAnswer ? { url: contents.url || urlOf(item), headers: [...contents.headers] } : undefined)
   /** @type {(isWhole: boolean) => Promise<Saved>} */
   const finish = (isWhole) =>
     new Promise((resolve, reject) =>
       writer.finish(isWhole, (failure, saved) => (failure ? reject(errorFrom(failure, item)) : resolve(saved))),
     )
   try {
-    if (isStream(contents)) {
-      for await (const chunk of chunksOf(contents, item, onBroken)) {
-        if (!(await write(writer, toBytes(chunk)))) break
-      }
-    } else {
-      await write(writer, toBytes(contents))
-    }
+    await (isStream(contents) ? writeStream(writer, contents, item, watch) : write(writer, toBytes(contents)))
   } catch (error) {
-    await Promise.allSettled([finish(false), discardStream(contents)])
+    await finish(false).catch(() => {})
     throw error
   }
   return finish(true)
 }
 
 /**
- * @param {any} stream
+ * @param {FileWriter} writer
+ * @param {unknown} stream
  * @param {unknown} item
- * @param {((error: unknown) => void) | undefined} onBroken
- * @returns {AsyncGenerator<unknown>}
+ * @param {StreamWatch | undefined} watch
  */
-async function* chunksOf(stream, item, onBroken) {
-  try {
-    if (!isResponse(stream)) {
-      const isOldKind = isNodeStream(stream) && !stream[Symbol.asyncIterator]
-      yield* isOldKind ? new (require('stream').Readable)().wrap(stream) : stream
-    } else if (stream.ok && stream.status !== 206) {
-      yield* stream.body ?? []
-    } else {
-      throw errorOfResponse(stream, item)
-    }
-  } catch (error) {
-    onBroken?.(error)
+async function writeStream(writer, stream, item, watch) {
+  /** @param {unknown} error */
+  const broken = (error) => {
+    watch?.onBroken(error)
     throw error
+  }
+  if (isResponse(stream) && stream.status !== 200 && stream.status !== 203) {
+    discardStream(stream)
+    broken(errorOfResponse(stream, item))
+  }
+  const reader = openStream(stream)
+  const pump = async () => {
+    for (let isWanted = true; isWanted; ) {
+      const { done, value } = await reader.next().catch(broken)
+      if (done) return true
+      isWanted = await write(writer, toBytes(value))
+    }
+    return false
+  }
+  let hasEnded = false
+  try {
+    hasEnded = await (watch ? Promise.race([pump(), watch.stopped.catch(broken)]) : pump())
+  } finally {
+    if (!hasEnded) reader.cancel()
   }
 }
 

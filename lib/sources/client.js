@@ -4,7 +4,7 @@ const { AsyncResource } = require('async_hooks')
 const addon = require('../addon.js')
 const { errorFrom } = require('../errors.js')
 const { toAddonItem } = require('../item.js')
-const { NativeStream } = require('../streams.js')
+const { NativeStream } = require('../native-stream.js')
 const { messageOf } = require('../text.js')
 
 /** @typedef {import('../../binding.js').FailureFields} FailureFields */

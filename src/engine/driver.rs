@@ -12,7 +12,7 @@ use super::context::{Context, Setup};
 use super::dispatcher::{Dispatcher, Outbox, describe};
 use super::meter::Meter;
 use super::notice::{Host, Notice, Progress};
-use super::pushed::PushedFile;
+use super::pushed::{Answer, PushedFile};
 use super::report::{Inbox, Report, failure_of_panic};
 use super::task::Listed;
 use super::{descriptors, threads};
@@ -107,8 +107,13 @@ impl<H: Host> Driver<H> {
         });
     }
 
-    pub fn push_file(&self, item: ItemId) -> io::Result<PushedFile> {
-        self.state.lock().dispatcher.as_ref().ok_or_else(|| io::Error::other("The run is over"))?.push_file(item)
+    pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {
+        self.state
+            .lock()
+            .dispatcher
+            .as_ref()
+            .ok_or_else(|| io::Error::other("The run is over"))?
+            .push_file(item, answer)
     }
 
     pub fn with_host<T>(&self, action: impl FnOnce(&mut H, Status) -> T) -> T {

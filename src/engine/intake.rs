@@ -15,7 +15,7 @@ use super::servers::Address;
 use super::task::Task;
 use super::threads;
 use crate::model::{Code, Failure, Fault, Result};
-use crate::pool::{Event, ItemId};
+use crate::pool::{Event, ItemId, Work};
 use crate::store::Destination;
 
 /// The pool hears of items this many at a time, so that it starts long before a batch is through.
@@ -148,7 +148,12 @@ impl Intake {
     }
 
     fn address_of(&self, task: &Task) -> Result<Option<Arc<Address>>> {
-        let Some(sources) = &self.context.setup.sources else { return Ok(None) };
+        let Some(sources) = &self.context.setup.sources else {
+            let is_plain = task.work() == Work::File;
+            let refusal =
+                || Failure::new(Code::InvalidItem, "A folder, or a file with mirrors, needs a built-in source");
+            return if is_plain { Ok(None) } else { Err(refusal()) };
+        };
         for mirror in &task.state.lock().other_mirrors {
             Address::of(mirror.url(), sources)?;
         }

@@ -52,8 +52,8 @@ pub struct Link<'a> {
     pub has_answer: bool,
     /// Whether the request that the pool allowed for has been made.
     has_asked: bool,
-    /// Set for a mirror, whose versions say nothing of another's.
-    pub is_mirror: bool,
+    /// The item's own URL, if `item` is a mirror's.
+    pub mirrored: Option<&'a Url>,
 }
 
 impl<'a> Link<'a> {
@@ -75,7 +75,7 @@ impl<'a> Link<'a> {
             has_heard,
             has_answer: false,
             has_asked: false,
-            is_mirror: false,
+            mirrored: None,
         }
     }
 
@@ -142,7 +142,11 @@ impl<'a> Link<'a> {
     }
 
     fn request<'b>(&'b self, part: Option<Part<'b>>) -> Result<Request<'b>, Failure> {
-        Ok(Request { url: self.url()?, item: self.item, has_left_origin: self.route.has_left_origin, part })
+        let url = self.url()?;
+        // A mirror is often somebody else's server, so it gets no more secrets than a redirect's target.
+        let has_left_origin =
+            self.route.has_left_origin || self.mirrored.is_some_and(|own| own.origin() != url.origin());
+        Ok(Request { url, item: self.item, has_left_origin, part })
     }
 
     fn begin(&mut self, verb: &str, part: Option<Part<'_>>) -> Flow<()> {
@@ -183,7 +187,7 @@ impl<'a> Link<'a> {
     fn add_route_to(&self, version: &mut Version) {
         if let Some(target) = &self.route.target {
             version.context += &format!(" {}", Location::Url(Url::clone(target)).identity());
-        } else if self.is_mirror {
+        } else if self.mirrored.is_some() {
             version.context += &format!(" {}", self.item.location.identity());
         }
     }

@@ -30,7 +30,7 @@ pub use direct::DirectConnection;
 pub use driver::{Driver, Status};
 pub use filter::Filter;
 pub use notice::{Found, Host, Notice, Progress};
-pub use pushed::PushedFile;
+pub use pushed::{Answer, PushedFile};
 pub use report::{closed_failure, failure_of_panic};
 pub use sequence::Chunks;
 pub use task::Listed;

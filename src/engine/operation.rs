@@ -47,7 +47,7 @@ impl Operation {
         let Self { context, task, connection, item, .. } = &self;
         let requested = task.requested();
         let mut link = Link::new(&*self.session, &self.address, &requested, &context.meter, Some(context));
-        link.is_mirror = !Arc::ptr_eq(&requested, &task.item);
+        link.mirrored = task.item.location.url().filter(|_| !Arc::ptr_eq(&requested, &task.item));
         link.route = task.state.lock().route.clone();
         let mut transfer = Transfer::new(task, &context.meter, context.setup.is_dry_run);
         let is_own = !matches!(self.work, Work::Part | Work::Check);
@@ -61,7 +61,7 @@ impl Operation {
             Ok(Done::Whole(file, version)) => (Ending::Committing, Some((file, version))),
             Ok(Done::Reported(ending)) => (ending, None),
             Err(stop) => {
-                let is_gone = matches!(&stop, Stop::Failed(failure) if failure.is_gone() && !link.is_mirror);
+                let is_gone = matches!(&stop, Stop::Failed(failure) if failure.is_gone() && link.mirrored.is_none());
                 let kept = transfer.wind_up(is_gone).await + collected.as_ref().map_or(0, |held| held.kept());
                 (self.ending_of(stop, kept, link.has_answer), None)
             }

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
+use url::Url;
 
 use super::assembly::Assembly;
 use super::link::{Flow, Stop};
@@ -16,12 +18,18 @@ use super::meter::Meter;
 use super::task::{Listed, Task};
 use super::threads;
 use super::transfer::{Fetched, Origin, Transfer, settle_off_thread};
-use crate::model::{Code, Failure, Result, Version};
-use crate::source::{Body, Content, Part};
+use crate::model::{Code, Failure, Item, Result, Version};
+use crate::source::{Body, Content, Part, Request, refuse_page};
 use crate::store::{Directory, Saved};
 
 /// In pieces.
 const BACKLOG: usize = 8;
+
+/// Where the contents come from, if that is an HTTP response.
+pub struct Answer {
+    pub url: Url,
+    pub headers: HeaderMap,
+}
 
 /// Dropped before `finish`, it leaves nothing behind.
 pub struct PushedFile {
@@ -33,19 +41,27 @@ pub struct PushedFile {
 
 impl PushedFile {
     /// For a `save` that is called by hand, where each call is a list of its own.
-    pub fn by_hand(directory: &Arc<Directory>, listed: Result<Listed>) -> io::Result<Self> {
+    pub fn by_hand(directory: &Arc<Directory>, listed: Result<Listed>, answer: Option<Answer>) -> io::Result<Self> {
         let claim = |Listed { item, .. }| {
             let mut task = Task::new(item, None);
             let claimed = directory.claim(&task.item)?;
             task.state.get_mut().destination = Some(claimed.map_or_else(|| directory.claim_at_last(&task.item), Ok)?);
             Ok(Arc::new(task))
         };
-        Self::start(listed.and_then(claim), Arc::default(), true)
+        Self::start(listed.and_then(claim), answer, Arc::default(), true)
     }
 
-    pub(super) fn start(task: Result<Arc<Task>>, meter: Arc<Meter>, is_unjudged: bool) -> io::Result<Self> {
+    pub(super) fn start(
+        task: Result<Arc<Task>>,
+        answer: Option<Answer>,
+        meter: Arc<Meter>,
+        is_unjudged: bool,
+    ) -> io::Result<Self> {
         let (thread, (pieces, receiver)) = (threads::worker()?, mpsc::channel(BACKLOG));
-        let saved = thread.spawn(async move { save(&*task?, &meter, Pieces(receiver), is_unjudged).await });
+        let saved = thread.spawn(async move {
+            let task = task?;
+            save(&task, &meter, Pushed { item: &task.item, pieces: Some(Pieces(receiver)), answer }, is_unjudged).await
+        });
         Ok(Self { thread, pieces, saved })
     }
 
@@ -63,13 +79,13 @@ fn broken_off() -> Failure {
     Failure::new(Code::Internal, "Saving a file was broken off")
 }
 
-async fn save(task: &Task, meter: &Arc<Meter>, pieces: Pieces, is_unjudged: bool) -> Result<Saved> {
+async fn save(task: &Task, meter: &Arc<Meter>, mut pushed: Pushed<'_>, is_unjudged: bool) -> Result<Saved> {
     let destination = task.state.lock().destination.clone().ok_or_else(broken_off)?;
     if is_unjudged && let Some(saved) = settle_off_thread(&destination).await? {
         return Ok(saved);
     }
     let mut transfer = Transfer::new(task, meter, false);
-    match transfer.run(&mut Some(pieces), destination).await {
+    match transfer.run(&mut pushed, destination).await {
         Ok(Fetched::Kept(saved)) => Ok(saved),
         Ok(Fetched::Whole(file, version)) => {
             let (done, committed) = oneshot::channel();
@@ -94,7 +110,13 @@ impl Body for Pieces {
 }
 
 /// It can be read once, and only whole.
-impl Origin for Option<Pieces> {
+struct Pushed<'a> {
+    item: &'a Item,
+    pieces: Option<Pieces>,
+    answer: Option<Answer>,
+}
+
+impl Origin for Pushed<'_> {
     async fn stat(&mut self) -> Flow<Option<Version>> {
         Ok(None)
     }
@@ -104,7 +126,11 @@ impl Origin for Option<Pieces> {
     }
 
     async fn read(&mut self, _: Option<Part<'_>>) -> Flow<Content> {
-        let body = Box::new(self.take().ok_or_else(broken_off)?);
+        let mut body: Box<dyn Body> = Box::new(self.pieces.take().ok_or_else(broken_off)?);
+        if let Some(Answer { url, headers }) = &self.answer {
+            let request = Request { url, item: self.item, has_left_origin: false, part: None };
+            body = refuse_page(body, StatusCode::OK.as_u16(), headers, request).await?;
+        }
         Ok(Content { version: Version::default(), start: 0, offers_parts: false, name: None, body })
     }
 

@@ -8,7 +8,7 @@ use super::assembly::{OVERLAP, check_length};
 use super::link::{Flow, Link, Stop};
 use super::meter::Tally;
 use super::report::closed_failure;
-use crate::model::{Code, Failure, Fault, Result, Verifier, Version};
+use crate::model::{Code, Failure, Fault, Item, Result, Verifier, Version};
 use crate::source::{Body, Content, Part};
 
 /// How far a stream is read ahead of its consumer, in chunks.
@@ -22,7 +22,7 @@ struct Sequence {
     offers_parts: bool,
     position: u64,
     /// The last bytes, which a resumed answer has to repeat.
-    tail: Bytes,
+    tail: Vec<u8>,
     verifier: Verifier,
 }
 
@@ -43,7 +43,7 @@ impl Sequence {
         let tally = link.meter().expect(version.length.unwrap_or(0));
         let verifier = Verifier::new(&link.item().checksums);
         (
-            Self { version, offers_parts, position: 0, tail: Bytes::new(), verifier },
+            Self { version, offers_parts, position: 0, tail: Vec::new(), verifier },
             Answer { body, overlap: Bytes::new(), tally },
         )
     }
@@ -60,11 +60,17 @@ impl Sequence {
             return Ok(Err(content));
         }
         let tally = link.meter().expect(self.version.length.unwrap_or(0).saturating_sub(self.position));
-        Ok(Ok(Answer { body: content.body, overlap: self.tail.clone(), tally }))
+        Ok(Ok(Answer { body: content.body, overlap: self.tail.clone().into(), tally }))
+    }
+
+    fn keep_tail(&mut self, chunk: &[u8]) {
+        let new = &chunk[chunk.len().saturating_sub(OVERLAP as usize)..];
+        self.tail.drain(..(self.tail.len() + new.len()).saturating_sub(OVERLAP as usize));
+        self.tail.extend_from_slice(new);
     }
 
     /// `None` only for a file that is whole and matches its checksums.
-    async fn next(&mut self, answer: &mut Answer) -> Result<Option<Bytes>> {
+    async fn next(&mut self, item: &Item, answer: &mut Answer) -> Result<Option<Bytes>> {
         while let Some(mut chunk) = answer.body.chunk().await? {
             let repeated = answer.overlap.len().min(chunk.len());
             if chunk.split_to(repeated) != answer.overlap.split_to(repeated) {
@@ -75,7 +81,7 @@ impl Sequence {
                 self.position += chunk.len() as u64;
                 self.offers_parts &= self.version.length.is_none_or(|length| self.position <= length);
                 check_length(self.position, self.version.length.filter(|length| self.position > *length))?;
-                self.tail = chunk.slice(chunk.len().saturating_sub(OVERLAP as usize)..);
+                self.keep_tail(&chunk);
                 self.verifier.update(&chunk);
                 answer.tally.add(chunk.len());
                 return Ok(Some(chunk));
@@ -83,7 +89,8 @@ impl Sequence {
         }
         let repeated_up_to = self.position - answer.overlap.len() as u64;
         check_length(repeated_up_to, self.version.length.or(Some(self.position)))?;
-        if answer.body.other_form_matches() { Ok(None) } else { self.verifier.verify().map(|()| None) }
+        let verified = item.check_size(self.position).and_then(|()| self.verifier.verify());
+        if answer.body.other_form_matches() { Ok(None) } else { verified.map(|()| None) }
     }
 }
 
@@ -120,7 +127,7 @@ pub async fn collect(link: &mut Link<'_>, held: &mut Option<Box<Collected>>, lim
         }
     };
     let Collected { sequence, bytes } = &mut **held.insert(collected);
-    while let Some(chunk) = sequence.next(&mut answer).await? {
+    while let Some(chunk) = sequence.next(link.item(), &mut answer).await? {
         check_size(sequence.position, limit)?;
         let no_memory = |_| Failure::new(Code::TooLarge, "There is not enough memory for the file");
         bytes.try_reserve(chunk.len()).map_err(no_memory)?;
@@ -173,7 +180,7 @@ pub async fn stream(link: &mut Link<'_>, hand_over: impl FnOnce(Chunks)) -> Flow
         let (mut sequence, mut answer) = Sequence::begin(link, content);
         let mut resumed_at = 0;
         loop {
-            match sequence.next(&mut answer).await {
+            match sequence.next(link.item(), &mut answer).await {
                 Ok(Some(chunk)) => drop(sender.send(Ok(Some(chunk))).await),
                 Ok(None) => return Ok(None),
                 Err(failure) => {

@@ -12,7 +12,8 @@ use crate::model::{Code, Failure, Item, Location, Result};
 use crate::source::{Entry, EntryKind, Listing, Session};
 use crate::store::safe_name;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// With `~`, which would mean the home folder on SFTP.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const DEEPEST: usize = 256;
 /// Some servers show a link as a folder. A loop of those shows only as the same listing, again and again.
 const MOST_EQUAL_ANCESTORS: usize = 4;

@@ -79,4 +79,9 @@ impl Item {
     pub fn new(location: Location) -> Self {
         Self { location, path: None, checksums: Vec::new(), size: None, modified: None, listed: None }
     }
+
+    pub fn check_size(&self, length: u64) -> Result<()> {
+        let wrong = |size| Err(Failure::new(Code::Checksum, format!("Expected {size} bytes, got {length}")));
+        self.size.filter(|size| *size != length).map_or(Ok(()), wrong)
+    }
 }

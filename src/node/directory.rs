@@ -9,7 +9,7 @@ use napi_derive::napi;
 use super::callback::{Callback, call_back_with};
 use super::details::SavedFields;
 use super::item::{self, ItemFields};
-use crate::engine::PushedFile;
+use crate::engine::{Answer, PushedFile};
 use crate::store::{self, Settings};
 
 #[napi(object, object_to_js = false)]
@@ -29,6 +29,23 @@ impl DirectorySettings {
     }
 }
 
+/// Of a `fetch` `Response`.
+#[napi(object, object_to_js = false)]
+pub struct AnswerFields {
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+}
+
+impl AnswerFields {
+    pub(super) fn parse(self) -> Option<Answer> {
+        let headers = self
+            .headers
+            .into_iter()
+            .filter_map(|(name, value)| name.parse::<http::HeaderName>().ok().zip(value.parse().ok()));
+        Some(Answer { url: self.url.parse().ok()?, headers: headers.collect::<http::HeaderMap>() })
+    }
+}
+
 /// For a `save` that is called by hand.
 #[napi]
 pub struct Directory {
@@ -43,8 +60,8 @@ impl Directory {
     }
 
     #[napi(catch_unwind)]
-    pub fn writer(&self, item: Either<String, ItemFields>) -> napi::Result<FileWriter> {
-        Ok(PushedFile::by_hand(&self.directory, item::parse(item))?.into())
+    pub fn writer(&self, item: Either<String, ItemFields>, answer: Option<AnswerFields>) -> napi::Result<FileWriter> {
+        Ok(PushedFile::by_hand(&self.directory, item::parse(item), answer.and_then(AnswerFields::parse))?.into())
     }
 }
 

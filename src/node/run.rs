@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use napi::{Either, Env};
 use napi_derive::napi;
 
-use super::directory::{DirectorySettings, FileWriter};
+use super::directory::{AnswerFields, DirectorySettings, FileWriter};
 use super::hook::HookFunction;
 use super::item::{self, ItemFields};
 use super::mailbox::{Listener, Mailbox};
@@ -132,8 +132,8 @@ impl Run {
 
     /// For what the user's own `download` has given for the directory.
     #[napi]
-    pub fn writer(&self, item: f64) -> napi::Result<FileWriter> {
-        Ok(self.driver.push_file(item as u64)?.into())
+    pub fn writer(&self, item: f64, answer: Option<AnswerFields>) -> napi::Result<FileWriter> {
+        Ok(self.driver.push_file(item as u64, answer.and_then(AnswerFields::parse))?.into())
     }
 
     /// The answer to `Flag.TurnIsOver`, once the event loop has had its own turn.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use url::Url;
 
 use crate::model::{Code, Failure, Result};
+pub use http::refuse_page;
 pub use session::{
     Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source,
 };

@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::context::Context;
 use super::intake::{Batch, Intake};
 use super::notice::Progress;
-use super::pushed::PushedFile;
+use super::pushed::{Answer, PushedFile};
 use super::servers::Servers;
 use super::task::{Listed, Task};
 use super::threads;
@@ -74,11 +74,8 @@ impl Dispatcher {
 
     /// Takes the next items of the list.
     pub fn supply<T: Send + 'static>(&mut self, items: Vec<T>, parse: fn(T) -> Result<Listed>, outbox: &mut Outbox) {
-        let (count, has_sources) = (items.len() as u64, self.has_sources());
-        // What a folder or a mirror is to the user's own connection is its own affair.
-        let adapt =
-            move |listed| if has_sources { listed } else { Listed { mirrors: Vec::new(), filter: None, ..listed } };
-        let tasks = move || items.into_iter().map(|item| parse(item).map(adapt).map(Task::from)).collect();
+        let count = items.len() as u64;
+        let tasks = move || items.into_iter().map(|item| parse(item).map(Task::from)).collect();
         self.intake.add(Batch::Items(self.listed, Box::new(tasks)));
         self.listed += count;
         self.unadmitted += count;
@@ -102,9 +99,9 @@ impl Dispatcher {
     }
 
     /// For what the user's own `download` has given.
-    pub fn push_file(&self, item: ItemId) -> io::Result<PushedFile> {
+    pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {
         let task = self.tasks.get(&item).cloned().ok_or_else(|| Failure::new(Code::Internal, "An item went missing"));
-        PushedFile::start(task, self.context.meter.clone(), false)
+        PushedFile::start(task, answer, self.context.meter.clone(), false)
     }
 
     pub fn progress(&self, counts: Counts) -> Progress {

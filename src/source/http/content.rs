@@ -3,7 +3,7 @@
 use http::{StatusCode, header};
 
 use super::coding::Codings;
-use super::html::Suspicion;
+use super::html::refuse_page;
 use super::response::Response;
 use super::{disposition, version};
 use crate::model::{Code, Failure, Fault, Result, Version};
@@ -69,10 +69,8 @@ pub async fn open(response: Response, labels: Labels, request: Request<'_>) -> R
         body = Box::pin(codings.undo(body, request)).await;
         version.length.take_if(|_| codings.changes_bytes());
     }
-    if start == 0
-        && let Some(suspicion) = Suspicion::of(&headers, request)
-    {
-        body = Box::pin(suspicion.check(body, status.as_u16(), request)).await?;
+    if start == 0 {
+        body = refuse_page(body, status.as_u16(), &headers, request).await?;
     }
     let offers_parts = offers_parts && !codings.needs_whole(&request.item.checksums);
     Ok(Content { version, start, offers_parts, name: disposition::file_name(&headers), body })

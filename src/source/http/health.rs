@@ -34,11 +34,12 @@ pub fn cut_short(error: &(dyn Error + 'static)) -> Failure {
     Failure::caused_by(Code::ConnectionLost, "The file was cut short", error).with_fault(Fault::Transient)
 }
 
-/// Whether one server's HTTP/2 works. Once broken, it stays so for the run.
+/// Whether one server's HTTP/2 works. Once broken, it stays so for the run, unless there is nothing else.
 #[derive(Default)]
 pub struct Http2Health {
     has_answered: AtomicBool,
     is_broken: AtomicBool,
+    is_all_there_is: AtomicBool,
     strikes: AtomicU32,
 }
 
@@ -48,7 +49,12 @@ impl Http2Health {
     }
 
     pub fn is_broken(&self) -> bool {
-        self.is_broken.load(Relaxed)
+        self.is_broken.load(Relaxed) && !self.is_all_there_is.load(Relaxed)
+    }
+
+    /// The server refuses HTTP/1.1.
+    pub fn mark_indispensable(&self) {
+        self.is_all_there_is.store(true, Relaxed);
     }
 
     pub fn mark_answered(&self) {

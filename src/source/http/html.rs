@@ -41,13 +41,13 @@ const SURE_TAGS: usize = 4;
 const SIGN_IN_WORDS: [&str; 7] = ["login", "logon", "signin", "sign-in", "sign_in", "/authorize", "/sso"];
 
 /// Grounds to look at a body before it is taken for the file.
-pub struct Suspicion {
+struct Suspicion {
     expected: Extension,
     tags: &'static [&'static str],
 }
 
 impl Suspicion {
-    pub fn of(headers: &HeaderMap, request: Request<'_>) -> Option<Self> {
+    fn of(headers: &HeaderMap, request: Request<'_>) -> Option<Self> {
         let expected = Extension::of_item(request).min_by_key(|extension| !extension.is_telling())?;
         let starts_with = |name, prefix| text(headers, name).is_some_and(|text| has_prefix(text.as_bytes(), prefix));
         let is_labelled =
@@ -63,7 +63,7 @@ impl Suspicion {
         (!starts_with(header::CONTENT_DISPOSITION, "attachment")).then_some(Self { expected, tags })
     }
 
-    pub async fn check(self, body: Box<dyn Body>, status: u16, request: Request<'_>) -> Result<Box<dyn Body>> {
+    async fn check(self, body: Box<dyn Body>, status: u16, request: Request<'_>) -> Result<Box<dyn Body>> {
         let (is_page, body) = peek(body, LONGEST_PROLOGUE, |start| starts_as_page(start, self.tags)).await;
         if is_page != Some(true) {
             return Ok(body);
@@ -79,6 +79,19 @@ impl Suspicion {
             return Err(failure);
         }
         Ok(Box::new(PageUnlessVerified { body, verifier: Verifier::new(&request.item.checksums), failure }))
+    }
+}
+
+/// For the body of a whole file.
+pub async fn refuse_page(
+    body: Box<dyn Body>,
+    status: u16,
+    headers: &HeaderMap,
+    request: Request<'_>,
+) -> Result<Box<dyn Body>> {
+    match Suspicion::of(headers, request) {
+        Some(suspicion) => Box::pin(suspicion.check(body, status, request)).await,
+        None => Ok(body),
     }
 }
 

@@ -46,9 +46,9 @@ pub async fn send(
     let (head, stream) = match watch(multiplexer, &mut stall, exchange).await {
         Ok(Ok(response)) => response.into_parts(),
         Ok(Err(error)) => return recover(&error, &seat, setbacks).map(|()| None),
-        Err(_) if !multiplexer.health.has_answered() && !multiplexer.has_answered_ping() => {
+        Err(timeout) if !multiplexer.health.has_answered() && !multiplexer.has_answered_ping() => {
             multiplexer.health.mark_broken();
-            return Ok(None);
+            return if multiplexer.health.is_broken() { Ok(None) } else { Err(timeout) };
         }
         Err(timeout) => return Err(timeout),
     };
@@ -99,6 +99,7 @@ fn recover(error: &h2::Error, seat: &Seat, setbacks: &mut Setbacks) -> Result<()
         if seat.is_first && (seat.is_on_new_socket || error.is_reset()) {
             multiplexer.retire();
             health.strike();
+            setbacks.refusals += u32::from(!health.is_broken());
         } else if error.is_reset() {
             setbacks.refusals += 1;
         }
@@ -114,7 +115,7 @@ fn recover(error: &h2::Error, seat: &Seat, setbacks: &mut Setbacks) -> Result<()
     }
     if shows_broken(error) || (!health.has_answered() && (is_hung_up || error.is_reset())) {
         health.mark_broken();
-        return Ok(());
+        return if health.is_broken() { Ok(()) } else { Err(failure) };
     }
     if error.is_reset() {
         health.strike();

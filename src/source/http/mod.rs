@@ -29,6 +29,7 @@ use url::Url;
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::Result;
 use client::Client;
+pub use html::refuse_page;
 use session::HttpSession;
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {

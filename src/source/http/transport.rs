@@ -148,7 +148,14 @@ impl Transport {
             // The roots are read from the disk while the first packet is on its way.
             let config = async { self.client.tls_config(offers_http2) };
             let ((stream, _), config) = futures::future::try_join(dialer.dial(scheme, host, port), config).await?;
-            let stream = dialer.secure(stream, host, config).await?;
+            let stream = dialer.secure(stream, host, config).await.map_err(|failure| {
+                if failure.code != Code::Tls || !self.health.is_broken() {
+                    return failure;
+                }
+                // The handshake worked while HTTP/2 was on offer.
+                self.health.mark_indispensable();
+                failure.with_fault(Fault::Transient)
+            })?;
             if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
                 let multiplexer = Multiplexer::start(Box::new(stream), self.health.clone(), dialer.stall_timeout);
                 return Ok(Turn::Http2(multiplexer.await?));

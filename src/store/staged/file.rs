@@ -119,10 +119,11 @@ impl StagedFile {
         self.contents.write_at(offset, bytes)
     }
 
-    /// Checks the whole file against the item's checksums. Bytes that came in order are not read again.
+    /// Checks the whole file against the item's size and checksums. Bytes that came in order are not read again.
     pub async fn verify(&self) -> Result<()> {
-        let Some(digest) = &self.contents.digest else { return Ok(()) };
         let length = self.contents.written().end();
+        self.contents.target.item.check_size(length)?;
+        let Some(digest) = &self.contents.digest else { return Ok(()) };
         while digest.position() < length {
             let (contents, end) = (self.contents.clone(), length.min(digest.position() + READ_BACK_STEP));
             let read = move || {
