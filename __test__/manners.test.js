@@ -148,10 +148,10 @@ test('a run does not starve the event loop', async () => {
       for (const end = performance.now() + 0.02; performance.now() < end; );
       if (fails) throw 'failure'
     }
-    await pooledDownload(() => ({ download() {}, close() {} }), save, range(8_000), max, { stopOnError: false }).catch(
-      ({ errors }) => assert.equal(errors.length, 8_000),
-    )
+    const connect = () => ({ download() {}, close() {} })
+    const failure = await pooledDownload(connect, save, range(8_000), max, { stopOnError: false }).catch((e) => e)
     clearImmediate(immediate)
+    assert.equal(failure?.errors.length, fails ? 8_000 : undefined)
     assert.ok(turns > 5 && mostInTurn <= 300 + 2 * max, `${mostInTurn} saves in one of ${turns} turns`)
   }
 })
@@ -161,7 +161,16 @@ test('require and import give the function by default and by name', async () => 
     const [required, imported] = [require(entry), await import(entry)]
     assert.equal(typeof required, 'function')
     assert.equal(imported.default, required)
-    for (const name of ['pooledDownload', 'http', 'toDirectory', 'ServerBusyError']) {
+    for (const name of [
+      'pooledDownload',
+      'http',
+      'ftp',
+      'sftp',
+      'fromUrls',
+      'toDirectory',
+      'DownloadError',
+      'ServerBusyError',
+    ]) {
       assert.equal(typeof imported[name], 'function')
       assert.equal(imported[name], required[name])
     }

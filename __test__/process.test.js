@@ -46,6 +46,16 @@ test('a download that never settles keeps the process alive no more than any pro
   assert.deepEqual(result, cleanExit(''))
 })
 
+test('the process exits by itself after streams, with a connection opened by hand left open', async (t) => {
+  const url = JSON.stringify((await serve(t)).url('a'))
+  const result = await runScript(`
+    const connect = pooledDownload.http({ stream: true })
+    pooledDownload(connect, () => {}, [${url}], 1)
+      .then(() => connect().download(${url}))
+      .then((stream) => stream.pipe(process.stdout))`)
+  assert.deepEqual(result, cleanExit('/a'))
+})
+
 test('a run without options starts no thread', { skip: process.platform !== 'linux' }, async () => {
   const result = await runScript(`${CONNECT}
     const threads = () => fs.readdirSync('/proc/self/task').length, before = threads()
@@ -62,11 +72,14 @@ async function endlessCalls(t) {
   const folder = tempDir(t)
   const urls = `(async function* () { for (let n = 0; n < 1e6; n++) yield '${server.url()}' + n })()`
   const options = `{ distribution: 'fastest', timeout: 1e6, onProgress: ({ saved }) => saved > 0 && running() }`
-  const calls = ['connect((url) => url)', 'pooledDownload.http()'].flatMap((connect) =>
-    ['() => {}', `pooledDownload.toDirectory(${JSON.stringify(folder)}, { existing: 'overwrite' })`].map(
-      (save) => `${CONNECT} pooledDownload(${connect}, ${save}, ${urls}, 4, ${options})`,
-    ),
-  )
+  const directory = `pooledDownload.toDirectory(${JSON.stringify(folder)}, { existing: 'overwrite' })`
+  const calls = [
+    ['connect((url) => url)', '() => {}'],
+    ['connect((url) => url)', directory],
+    ['pooledDownload.http()', '() => {}'],
+    ['pooledDownload.http()', directory],
+    ['pooledDownload.http({ stream: true })', '(stream) => stream.toArray()'],
+  ].map(([connect, save]) => `${CONNECT} pooledDownload(${connect}, ${save}, ${urls}, 4, ${options})`)
   return { server, folder, calls }
 }
 
@@ -100,7 +113,9 @@ test('Worker.terminate() in mid-run neither crashes nor hangs, and closes its so
     child.stdin.end()
     assert.deepEqual(await child.done, cleanExit('terminated\n'))
   }
-  for (const name of filesIn(folder).filter((name) => !name.startsWith('.'))) {
+  const finished = filesIn(folder).filter((name) => !name.startsWith('.'))
+  assert.ok(finished.length > 0)
+  for (const name of finished) {
     assert.ok(fs.readFileSync(path.join(folder, name), 'utf8').endsWith(`/${name}`))
   }
 })

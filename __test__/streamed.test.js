@@ -50,16 +50,26 @@ test('finished items are not kept', async () => {
   assert.equal(stdout, 'done\n')
 })
 
-test('nor are they when http() saves straight to a directory', async (t) => {
+test('nor are they when http() saves straight to a directory, on the heap or off it', async (t) => {
   const [{ url }, folder] = [await serve(t), tempDir(t)]
+  // Each item has 100 kB of unused mirrors, which the addon copies. The list waits, to keep look-ahead out of it.
   const script = `
+    let [saved, most] = [0, 0]
+    const [url, before] = [${JSON.stringify(url())}, process.memoryUsage.rss()]
     async function* list() {
-      for (let n = 0; n < 20000; n++) yield { url: ${JSON.stringify(url('a'))}, ballast: new Array(1000).fill(n) }
+      for (let n = 0; n < 4000; n++) {
+        while (n - saved > 200) await new Promise((resolve) => setTimeout(resolve, 10))
+        most = Math.max(most, process.memoryUsage.rss() - before)
+        yield { url: url + n, mirrors: [...'abcd'].map((letter) => url + String(n).padStart(25000, letter)) }
+      }
     }
-    const save = pooledDownload.toDirectory(${JSON.stringify(folder)}, { existing: 'skip' })
-    pooledDownload(pooledDownload.http(), save, list(), 8).then(() => console.log('done'))`
-  const { stdout } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=64' } })
-  assert.equal(stdout, 'done\n')
+    const save = pooledDownload.toDirectory(${JSON.stringify(folder)}, { fsync: false })
+    const onProgress = (progress) => { saved = progress.saved }
+    pooledDownload(pooledDownload.http(), save, list(), 8, { onProgress }).then(() => console.log(saved, most / 1e6))`
+  const { stdout, stderr } = await runScript(script, { env: { NODE_OPTIONS: '--max-old-space-size=64' } })
+  const [saved, grown] = stdout.split(' ').map(Number)
+  assert.equal(saved, 4000, stderr)
+  assert.ok(grown < 250, `it grew by ${grown} MB`)
 })
 
 test('an endless list that keeps failing ends the run, and not the process', async () => {

@@ -6,16 +6,19 @@ const path = require('node:path')
 const { test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('../..')
 const { startNginx } = require('../support/daemons/index.js')
-const { assertFolder, bytesOf, filesIn, fixture, folderWith, range, tempDir } = require('../support/util.js')
+const { assertFolder, bytesOf, filesIn, fixture, folderWith, range, tempDir, until } = require('../support/util.js')
 
 const connect = http({ ca: fs.readFileSync(fixture('ca.pem')) })
 
-async function setUp(t, files, rules = '') {
-  const root = folderWith(t, files)
-  const nginx = await startNginx(root, { locations: `location / { ${rules} }` })
+async function setUp(t, files, rules = '', settings = '') {
+  const [root, log] = [folderWith(t, files), path.join(tempDir(t), 'log')]
+  const nginx = await startNginx(root, {
+    settings: `log_format status '$status'; ${settings}`,
+    locations: `access_log ${log} status; location / { ${rules} }`,
+  })
   t.after(nginx.stop)
   const urls = (scheme) => Object.keys(files).map((name) => `${nginx[scheme]}/${encodeURIComponent(name)}`)
-  return { root, urls }
+  return { root, urls, statuses: () => fs.readFileSync(log, 'utf8').split('\n') }
 }
 
 /** Returns the last progress report. */
@@ -85,3 +88,38 @@ for (const scheme of ['http', 'https']) {
     assertFolder(changed, { large: bytesOf('second', SIZE) })
   })
 }
+
+test('a large file that is capped for each socket comes in parts', async (t) => {
+  const files = { large: bytesOf('large', 2 ** 24) }
+  const { urls, statuses } = await setUp(t, files, 'limit_rate 4m; sendfile_max_chunk 64k;')
+  const folder = tempDir(t)
+  await download(folder, urls('http'), 8)
+  assertFolder(folder, files)
+  await until(() => statuses().filter((status) => status === '206').length >= 2)
+})
+
+/** Fetches `count` files from a server that allows 100 requests a second by `rule`. Gives how many it refused. */
+async function refusalsAt100(t, count, rule, options) {
+  const files = { ...range(count).map((name) => bytesOf(name, 1000)) }
+  const zone = 'limit_req_zone $server_port zone=pace:1m rate=100r/s; limit_req_status 429;'
+  const [{ urls, statuses }, folder] = [await setUp(t, files, rule, zone), tempDir(t)]
+  const began = performance.now()
+  await download(folder, urls('http'), 8, options)
+  const seconds = (performance.now() - began) / 1000
+  assertFolder(folder, files)
+  await until(() => statuses().filter((status) => status === '200').length >= count)
+  const refusals = statuses().filter((status) => status === '429').length
+  t.diagnostic(`${count} files took ${seconds.toFixed(1)} s, of ${count / 100} s at best, with ${refusals} refusals`)
+  return refusals
+}
+
+test('the pace of limit_req is learnt, with under a tenth refused', async (t) => {
+  const refusals = await refusalsAt100(t, 1000, 'limit_req zone=pace;')
+  assert.ok(refusals > 0 && refusals < 100, `${refusals} refusals`)
+})
+
+test('with requestsPerSecond at the stated rate, nothing is refused', async (t) => {
+  // On a busy machine, nginx may find a request waiting on each of the 8 sockets.
+  const rule = 'limit_req zone=pace burst=8 nodelay;'
+  assert.equal(await refusalsAt100(t, 300, rule, { requestsPerSecond: 100 }), 0)
+})

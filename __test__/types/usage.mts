@@ -7,9 +7,7 @@ import pooledDownload, {
   toDirectory,
 } from 'pooled-download'
 import exercise from 'pooled-download/exercise'
-
-type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
-declare function same<A, B>(proof: Equal<A, B>): void
+import { same } from './same.mjs'
 
 const connect = async () => ({ download: async (id: number) => ({ id }), close() {} })
 
