@@ -27,8 +27,7 @@ declare function pooledDownload<Item, Contents>(
 /** Node's `Buffer` where its types are installed. */
 type NodeBuffer = typeof globalThis extends { Buffer: { alloc(size: number): infer B } } ? B : Uint8Array
 
-// biome-ignore lint/suspicious/noTsIgnore: it is an error only where Node's types are not installed
-// @ts-ignore
+// @ts-ignore: it is an error only where the types of Node are not installed
 type NodeReadable = import('stream').Readable
 
 declare namespace pooledDownload {
@@ -68,7 +67,7 @@ declare namespace pooledDownload {
     requestsPerSecond?: number | undefined
     /** The most bytes that a built-in source receives in a second, over the whole run. */
     bytesPerSecond?: number | undefined
-    /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. */
+    /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. It needs a built-in source or `toDirectory()`. */
     dryRun?: boolean | undefined
     /** Called at most ten times a second, and once more at the end. */
     onProgress?: ((progress: Progress) => unknown) | undefined
@@ -131,7 +130,7 @@ declare namespace pooledDownload {
     sha1?: string | undefined
     sha256?: string | undefined
     sha512?: string | undefined
-    /** A file on disk that has both `size` and `modified` is not downloaded again. */
+    /** In bytes, and checked. A file on disk that has both `size` and `modified` is not downloaded again. */
     size?: number | undefined
     /** Becomes the saved file's time. */
     modified?: Date | number | string | undefined

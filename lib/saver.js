@@ -108,7 +108,9 @@ class Saver {
       () => this.#call(item, stream.readable),
       async () => {
         await stream.endOfReading()
-        end(() => this.#saved(connection, item, undefined, stream.bytes))
+        const unread = 'Expected `save` to read its stream or destroy it, but it returned and did neither'
+        if (stream.isUntouched) end(() => this.#failed(connection, item, new TypeError(unread)))
+        else end(() => this.#saved(connection, item, undefined, stream.bytes))
       },
       (error) => end(() => this.#failed(connection, item, error)),
     )

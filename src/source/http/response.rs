@@ -68,10 +68,11 @@ impl Response {
 
 fn fault_of(status: u16, retry_after: Option<Duration>) -> Fault {
     match (status, retry_after) {
+        (404 | 410, _) => Fault::Permanent,
         (400.., Some(retry_after)) => Fault::Busy { retry_after },
         (429 | 503, None) => Fault::Busy { retry_after: Duration::ZERO },
         (408 | 425 | 500 | 502 | 504 | 506.., _) => Fault::Transient,
-        (400..=402 | 404..=407 | 410..=417 | 421 | 422 | 424 | 426 | 428 | 431 | 451, _) => Fault::Permanent,
+        (400..=402 | 405..=407 | 411..=417 | 421 | 422 | 424 | 426 | 428 | 431 | 451, _) => Fault::Permanent,
         // 403, and the codes that servers have made up, such as 420 and 430.
         (403..500, _) => Fault::Denied,
         _ => Fault::Permanent,

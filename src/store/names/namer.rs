@@ -9,7 +9,7 @@ use super::table::{Entry, FOLDER, Key, NameTable};
 use crate::model::{Code, Failure, Location, Result};
 use crate::store::folder::Folders;
 use crate::store::hashes;
-use crate::store::settings::Settings;
+use crate::store::settings::{Existing, Settings};
 
 #[derive(Default)]
 pub struct Claim {
@@ -36,12 +36,18 @@ struct Claimant<'a> {
 pub struct Namer {
     table: NameTable,
     survey: Survey,
+    /// Then a name that another URL's file has would leave the item with no file, and no error either.
+    skips_existing: bool,
 }
 
 impl Namer {
     pub fn new(folders: Arc<Folders>, settings: &Settings) -> Self {
         let folds = cfg!(any(windows, target_os = "macos")).then_some(true);
-        Self { table: NameTable::new(folds), survey: Survey::new(folders, settings) }
+        Self {
+            table: NameTable::new(folds),
+            survey: Survey::new(folders, settings),
+            skips_existing: settings.existing == Existing::Skip,
+        }
     }
 
     pub fn claim_given(&mut self, given: &str, source: u64) -> Result<Claim> {
@@ -122,6 +128,7 @@ impl Namer {
         match self.survey.holder(plain, location, source)? {
             Holder::Nobody => self.take_key(key, plain, source, false),
             Holder::Own { is_finished } => self.take_key(key, plain, source, is_finished),
+            Holder::Other if self.skips_existing => self.claim_new_suffixed(claimant).map(Some),
             Holder::Other | Holder::Unknown => {
                 self.table.want(key, source);
                 Ok(None)
