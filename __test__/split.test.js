@@ -17,6 +17,7 @@ const {
   bytesOf,
   filesIn,
   range,
+  seeded,
   sha256,
   sleep,
   start,
@@ -74,6 +75,10 @@ async function assertArrives(t, server, { max = 4, bytes = FILE, item, ...option
   const done = download(t, [{ url: server.url('a'), ...item }], max, options)
   await done
   assertFolder(done.folder, { a: bytes })
+}
+
+function assertIsOneVersion(folder) {
+  assertFolder(folder, { a: fs.readFileSync(path.join(folder, 'a')).equals(FILE) ? FILE : OTHER })
 }
 
 describe('a large file', { concurrency: 4 }, () => {
@@ -216,8 +221,7 @@ describe('a file that changes after the first request is saved as one version', 
       const done = download(t, [server.url('a')], 4)
       await done
       assert.ok(server.parts.length > 0)
-      const saved = fs.readFileSync(path.join(done.folder, 'a'))
-      assert.ok(saved.equals(FILE) || saved.equals(OTHER))
+      assertIsOneVersion(done.folder)
     })
   }
 })
@@ -288,4 +292,27 @@ test('a file on a link that drops after every MiB arrives in parts too', async (
     sendFile(request, response, FILE, { validators: ETAG, stopAt: from + MIB, hangUp: true })
   })
   await assertArrives(t, { url }, { retries: 1 })
+})
+
+describe('whatever mix of faults the answers have, the file is one version', { concurrency: 4 }, () => {
+  for (const seed of range(8)) {
+    test(`seed ${seed}`, { timeout: 60_000 }, async (t) => {
+      const random = seeded(seed)
+      const changesAt = seed % 2 ? 1 + random.below(6) : Infinity
+      const server = await serveSlowly(t, (request) => {
+        const index = server.requests.indexOf(request)
+        const answer = { ...answerTo(request, index < changesAt ? FILE : OTHER), pause: random.pick([0, 1, 5]) }
+        const faults = [
+          { stopAt: random.below(answer.body.length), hangUp: true },
+          { stopAt: random.pick([0, 1, 100]), hangUp: true },
+          { status: random.pick([500, 503]), headers: {}, body: Buffer.from('page') },
+          answer.from && { body: FILE.subarray(0, answer.body.length) },
+        ]
+        return { ...answer, ...(index > 0 && index < 12 && random() < 0.5 && random.pick(faults)) }
+      })
+      const done = download(t, [server.url('a')], 2 + random.below(7), { retries: 12 })
+      await done
+      assertIsOneVersion(done.folder)
+    })
+  }
 })

@@ -48,7 +48,7 @@ test('the smoke test passes on Deno', async (t) => {
 test('it works from Jest', async (t) => {
   assert.match(
     await run(project(t), node(24), tool('jest/bin/jest.js'), '--no-watchman', 'jest.spec'),
-    /Tests: +5 passed/,
+    /Tests: +7 passed/,
   )
 })
 
@@ -64,7 +64,7 @@ test('it works from Vitest, in processes and in threads', async (t) => {
       pool,
       'vitest.spec',
     )
-    assert.match(output, /Tests +5 passed/)
+    assert.match(output, /Tests +7 passed/)
   }
 })
 

@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import pooledDownload, { http, toDirectory } from 'pooled-download'
+import pooledDownload, { DownloadError, http, toDirectory } from 'pooled-download'
 
 const storage = new AsyncLocalStorage()
 const contexts = new Set()
@@ -24,7 +24,11 @@ const url = (name) => `http://127.0.0.1:${server.address().port}/${name}`
 const direct = toDirectory('out')
 await pooledDownload(http(), direct, [url('native')], 2)
 await pooledDownload(http(), (contents, item) => direct(contents, item), [url('wrapped')], 2)
-await assert.rejects(pooledDownload(http(), direct, [url('missing')], 2), { status: 404 })
-for (const name of ['native', 'wrapped']) assert.equal(readFileSync(`out/${name}`, 'utf8'), `/${name}`)
+await pooledDownload(http({ stream: true }), (stream, item) => direct(stream, item), [url('streamed')], 2)
+await pooledDownload(() => ({ download: (item) => fetch(item), close() {} }), direct, [url('fetched')], 2)
+const missing = await pooledDownload(http(), direct, [url('missing')], 2).catch((error) => error)
+assert.deepEqual([missing instanceof DownloadError, missing.status], [true, 404])
+for (const name of ['native', 'wrapped', 'streamed', 'fetched'])
+  assert.equal(readFileSync(`out/${name}`, 'utf8'), `/${name}`)
 server.close()
 console.log('ok')

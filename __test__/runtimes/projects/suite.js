@@ -1,5 +1,9 @@
 'use strict'
 
+const { once } = require('node:events')
+const { mkdtempSync, readFileSync } = require('node:fs')
+const { createServer } = require('node:http')
+
 // The same tests for Jest and Vitest. `load` gives the package, and `timers` is `jest` or `vi`.
 module.exports = ({ test, expect, timers, load }) => {
   const connect = (download) => () => ({ download, close() {} })
@@ -40,6 +44,21 @@ module.exports = ({ test, expect, timers, load }) => {
         expect(await errorOf(connect(String), () => Promise.reject(1), [1], 1, { stopOnError: false })).toBeInstanceOf(
           AggregateError,
         )
+      }),
+    )
+
+    test(
+      `a stream goes from http() to a directory, with ${kind} timers`,
+      withTimers(async ({ pooledDownload, http, toDirectory, DownloadError }) => {
+        const server = createServer((_, response) => response.writeHead(200, { connection: 'close' }).end('file'))
+        await once(server.listen(0, '127.0.0.1').unref(), 'listening')
+        const [url, folder] = [`http://127.0.0.1:${server.address().port}/a`, mkdtempSync('out')]
+        const save = (stream, item) => toDirectory(folder)(stream, item)
+        await pooledDownload(http({ stream: true }), save, [url], 1)
+        expect(readFileSync(`${folder}/a`, 'utf8')).toBe('file')
+        const wrong = pooledDownload(http(), toDirectory(folder), [{ url, path: 'b', md5: '0'.repeat(32) }], 1)
+        await expect(wrong).rejects.toBeInstanceOf(DownloadError)
+        server.close()
       }),
     )
   }
