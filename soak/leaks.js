@@ -1,40 +1,57 @@
 'use strict'
 
-// Calls in a row, in all four pairings, with options, failures and aborts.
+// Calls in a row, from every source to every kind of `save`, with options, failures and aborts.
 
 const assert = require('node:assert/strict')
-const { pooledDownload, http, toDirectory } = require('..')
-const { serve } = require('../__test__/support/server.js')
-const { never, tempDir } = require('../__test__/support/util.js')
-const { assertFlat } = require('./usage.js')
+const { pooledDownload, toDirectory } = require('..')
+const { startServers } = require('./servers/process.js')
+const { never, seeded, tempDir } = require('./support/borrowed.js')
+const { collect, connectWith } = require('./support/sources.js')
+const { allClosed, assertFlat } = require('./support/usage.js')
 
-module.exports = async (scope, calls) => {
-  const { url } = await serve(scope, (request, response, { requests }) => {
-    requests.length = 0
-    response.writeHead(request.url === '/missing' ? 404 : 200, { connection: 'close' }).end('contents')
-  })
+/** @typedef {import('./servers/process.js').Served} Served */
+
+const SLACK_MIB = 24
+
+/** @type {import('./support/runs.js').Part} */
+module.exports = async (scope, calls, seed) => {
+  const random = seeded(`leaks ${seed}`)
+  const { servers } = await startServers(scope, { sizes: [100, 100_000], seed: String(seed) })
   const folder = tempDir(scope)
-  const list = [url('a'), url('b')]
+  const directory = () => toDirectory(folder, { existing: 'overwrite', fsync: random() < 0.02 })
+  const options = { signal: new AbortController().signal, timeout: 60_000, onProgress() {}, onSaved() {} }
+  const streams = (/** @type {Served['access']} */ access) => connectWith({ ...access, stream: true })
   const connect = () => ({ download: async () => 'contents', close() {} })
-  const save = () => {}
-  const { signal } = new AbortController()
-  const options = { signal, timeout: 60_000, onProgress() {} }
+
+  /** @param {(abort: () => Promise<never>, signal: AbortSignal) => Promise<void>} call */
+  function aborted(call) {
+    const controller = new AbortController()
+    const abort = () => {
+      controller.abort()
+      return never()
+    }
+    return assert.rejects(call(abort, controller.signal), { name: 'AbortError' })
+  }
+
+  /** @type {Array<(server: Served) => Promise<void>>} */
   const kinds = [
-    () => pooledDownload(connect, save, list, 2),
-    () => pooledDownload(connect, save, list, 2, options),
-    () => pooledDownload(connect, toDirectory(folder), list, 2),
-    () => pooledDownload(http(), save, list, 1),
-    () => pooledDownload(http(), toDirectory(folder), [list[0]], 1, options),
-    () => assert.rejects(pooledDownload(http(), toDirectory(folder), [url('missing')], 1)),
-    () => assert.rejects(pooledDownload(connect, () => Promise.reject(1), list, 2)),
-    () => {
-      const controller = new AbortController()
-      const aborting = () => {
-        controller.abort()
-        return never()
-      }
-      return assert.rejects(pooledDownload(aborting, save, list, 1, { signal: controller.signal }))
-    },
+    ({ list }) => pooledDownload(connect, () => {}, list, 2),
+    ({ list }) => pooledDownload(connect, () => {}, list, 2, options),
+    ({ list }) => pooledDownload(connect, directory(), list, 2),
+    ({ list }) => assert.rejects(pooledDownload(connect, () => Promise.reject(1), list, 2)),
+    ({ list }) => aborted((abort, signal) => pooledDownload(abort, () => {}, list, 1, { signal })),
+    ({ access, list }) => pooledDownload(connectWith(access), collect, list, 1),
+    ({ access, list }) => pooledDownload(connectWith(access), directory(), list, 2, options),
+    ({ access, list }) => pooledDownload(streams(access), collect, list, 1, options),
+    // Streams that are never read, and one that is left in an abort.
+    ({ access, list }) => pooledDownload(streams(access), () => {}, list.slice(1), 1),
+    ({ access, list }) =>
+      aborted((abort, signal) => pooledDownload(streams(access), () => void abort(), list, 1, { signal })),
+    ({ access, list }) => assert.rejects(pooledDownload(streams(access), () => Promise.reject(1), list, 1)),
+    ({ access, list }) =>
+      assert.rejects(pooledDownload(connectWith(access), directory(), [{ url: `${list[0].url}.missing` }], 1)),
   ]
-  return `${calls} calls; ${await assertFlat(calls, (index) => kinds[index % kinds.length](), 12)}`
+  const report = await assertFlat(calls, () => random.pick(kinds)(random.pick(servers)), SLACK_MIB)
+  await allClosed('A call')
+  return report
 }

@@ -1,47 +1,47 @@
 'use strict'
 
-// Worker.terminate() in the middle of native transfers.
+// Worker.terminate() in the middle of transfers, from every source to every kind of `save`.
 
 const assert = require('node:assert/strict')
+const { once } = require('node:events')
 const fs = require('node:fs')
 const path = require('node:path')
+const { setTimeout: sleep } = require('node:timers/promises')
 const { Worker } = require('node:worker_threads')
-const { sendFile, serve } = require('../__test__/support/server.js')
-const { ROOT, bytesOf, filesIn, range, seeded, sleep, tempDir, until } = require('../__test__/support/util.js')
-const { assertFlat } = require('./usage.js')
+const { startServers } = require('./servers/process.js')
+const { MIB } = require('./servers/site.js')
+const { range, seeded, tempDir } = require('./support/borrowed.js')
+const { allClosed, assertFlat } = require('./support/usage.js')
 
-const SOURCE = `
-  const { pooledDownload, http, toDirectory } = require(${JSON.stringify(ROOT)})
-  const { urls, folder, isNative } = require('node:worker_threads').workerData
-  const save = toDirectory(folder)
-  pooledDownload(http(), isNative ? save : (contents, item) => save(contents, item), urls, 8, { distribution: 'fastest', onProgress() {} })`
+const SLACK_MIB = 64
 
+/** @type {import('./support/runs.js').Part} */
 module.exports = async (scope, workers, seed) => {
-  const random = seeded(seed)
-  const files = [bytesOf('small', 4096), bytesOf('large', 2 ** 21)]
-  const server = await serve(scope, (request, response) => {
-    const index = Number(request.url.slice(1))
-    sendFile(request, response, files[index % 2], {
-      validators: { etag: '"1"' },
-      stopAt: index === 1 ? 1000 : undefined,
-    })
-  })
+  const random = seeded(`workers ${seed}`)
+  const sizes = range(40).map((index) => (index % 8 === 1 ? 3 * MIB : 4096))
+  const { servers, site } = await startServers(scope, { sizes, seed: String(seed), pause: 15 })
   const folder = tempDir(scope)
-  const urls = range(200).map(server.url)
+  let checked = 0
 
+  /** @param {number} index */
   async function terminateOne(index) {
-    const worker = new Worker(SOURCE, { eval: true, workerData: { urls, folder, isNative: index % 4 > 0 } })
-    await until(() => server.requests.length > 0)
-    await sleep(random.below(60))
+    const { access, list } = servers[index % servers.length]
+    const target = random.pick(['directory', 'directory', 'wrapped', 'memory'])
+    const workerData = { access: { ...access, stream: random() < 0.5 }, list, folder, target }
+    const worker = new Worker(require.resolve('./support/worker-run.js'), { workerData })
+    await once(worker, 'message')
+    await sleep(random.below(random.pick([20, 400])))
     await worker.terminate()
-    await until(() => server.open.size === 0)
-    await sleep(20)
-    server.requests.length = 0
-    for (const name of filesIn(folder)) {
+    await allClosed(`Worker ${index} (${access.source} to ${target})`)
+    for (const name of fs.readdirSync(folder)) {
       const file = path.join(folder, name)
-      assert.ok(name.startsWith('.') || fs.readFileSync(file).equals(files[name % 2]), name)
+      if (!name.startsWith('.')) {
+        assert.ok(site.find(name)?.hasBeen(fs.readFileSync(file)), `${name} has wrong bytes`)
+        checked++
+      }
       fs.rmSync(file, { force: true })
     }
   }
-  return `${workers} workers terminated; ${await assertFlat(workers, terminateOne, 24)}`
+  const report = await assertFlat(workers, terminateOne, SLACK_MIB)
+  return `${checked} files checked; ${report}`
 }

@@ -6,6 +6,11 @@ use super::Record;
 use crate::model::Version;
 use crate::store::ranges::Ranges;
 
+/// `FUZZ_CASES` and `FUZZ_SEED` take the place of a test's own numbers.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
 fn any_record(rng: &mut Rng) -> Record {
     let mut written = Ranges::default();
     for _ in 0..rng.usize(..6) {
@@ -24,8 +29,8 @@ fn any_record(rng: &mut Rng) -> Record {
 
 #[test]
 fn a_record_reads_back_even_when_written_over_a_longer_one() {
-    let mut rng = Rng::with_seed(1);
-    for _ in 0..1000 {
+    let mut rng = Rng::with_seed(setting("FUZZ_SEED", 1));
+    for _ in 0..setting("FUZZ_CASES", 1000) {
         let (earlier, record) = (any_record(&mut rng).to_text(), any_record(&mut rng));
         let mut bytes = record.to_text().into_bytes();
         bytes.extend(earlier.bytes().skip(bytes.len()));
@@ -35,8 +40,8 @@ fn a_record_reads_back_even_when_written_over_a_longer_one() {
 
 #[test]
 fn a_damaged_record_never_claims_anything_else() {
-    let mut rng = Rng::with_seed(2);
-    for _ in 0..5000 {
+    let mut rng = Rng::with_seed(setting("FUZZ_SEED", 2));
+    for _ in 0..setting("FUZZ_CASES", 5000) {
         let (record, other) = (any_record(&mut rng), any_record(&mut rng));
         let mut bytes = record.to_text().into_bytes();
         let at = rng.usize(..bytes.len());
