@@ -102,7 +102,7 @@ async function trial(seed) {
       },
     }
   }
-  /** @type {import('..').Save<number, string>} */
+  /** @type {(contents: string, item: number) => Promise<void>} */
   async function save(contents, item) {
     expect(!isSettled && contents === `contents ${item}` && !saves.includes(item), 'a late, wrong or doubled save')
     saves.push(item)

@@ -69,13 +69,17 @@ function meaningOf(entry) {
 
 /**
  * @param {Buffer} bytes
+ * @param {number} headLength How many of them are undamaged.
  * @param {Random} random
  */
-async function check(bytes, random) {
+async function check(bytes, headLength, random) {
   const name = random.pick(NAMES)
-  const entries = await parseOrRefuse(bytes, { name })
+  /** @param {() => number} size */
+  const inChunks = (size, sizes = [headLength]) => parseOrRefuse(bytes, { name, nextSize: () => sizes.pop() || size() })
   const longest = Math.max(random.pick([8, 100]), bytes.length / 20)
-  assert.deepEqual(await parseOrRefuse(bytes, { name, nextSize: () => 1 + random.below(longest) }), entries)
+  const [entries, again] = [await inChunks(() => Infinity), await inChunks(() => 1 + random.below(longest))]
+  // The format is guessed from the first chunks, so with a damaged head the guess may depend on them.
+  if (headLength > 0) assert.deepEqual(again, entries)
   if (!entries) return 'refused'
 
   const good = entries.filter(({ problem }) => !problem)
@@ -91,11 +95,15 @@ module.exports = async (_, runs, first) => {
   await forEachSeed({ first, runs, atOnce: 1 }, async (_, seed) => {
     const random = seeded(`lists ${seed}`)
     const [format, text] = random.pick(SAMPLES)
+    const isUtf16 = random() < 0.05
+    const sample = isUtf16 ? Buffer.from(`\ufeff${text}`, 'utf16le') : Buffer.from(text)
+    const head = random() < 0.5 ? sample : Buffer.alloc(0)
     /** @type {Buffer} */
-    let bytes = random() < 0.05 ? Buffer.from(`\ufeff${text}`, 'utf16le') : Buffer.from(text)
-    for (const _ of range(1 + random.below(5))) bytes = damage(bytes, random)
-    const outcome = await check(bytes, random).catch((cause) => {
-      throw new Error(JSON.stringify(bytes.toString('latin1', 0, 500)), { cause })
+    let rest = sample
+    for (const _ of range(1 + random.below(5))) rest = damage(rest, random)
+    const bytes = Buffer.concat([head, rest])
+    const outcome = await check(bytes, head.length, random).catch((cause) => {
+      throw new Error(JSON.stringify(rest.toString('latin1', 0, 500)), { cause })
     })
     counts.add(outcome, format)
   })
