@@ -20,6 +20,8 @@ const { allClosed } = require('./support/usage.js')
  * @typedef {ReturnType<typeof drawPlan>} Plan
  */
 
+/** Those that only a file made of several answers can suffer from. */
+const SUBTLE_FAULTS = /** @type {const} */ (['lying range', 'hidden change'])
 const AT_ONCE = 64
 /** A busy machine makes stalls of its own, so this is far more than the faults need. */
 const PATIENT_RETRIES = 100
@@ -27,7 +29,7 @@ const PATIENT_RETRIES = 100
 /** @param {Random} random */
 function drawPlan(random) {
   const isLarge = random() < 0.04
-  const large = () => Math.floor(MIB * (random() < 0.1 ? 9 : 1 + random() * 3))
+  const large = () => Math.floor(MIB * (random.pick([1, 2, 2, 2, 3, 3, 3, 8]) + random()))
   const small = () => random.below(random.pick([2, 100, 5000, 5000, 100_000]))
   return {
     // Those with a handshake cost several times as much.
@@ -36,16 +38,16 @@ function drawPlan(random) {
     ),
     target: isLarge && random() < 0.7 ? 'directory' : random.pick(['directory', 'buffer', 'stream']),
     sizes: isLarge ? [large(), ...range(random.below(3)).map(small)] : range(1 + random.below(4)).map(small),
-    max: random.pick(isLarge ? [1, 3, 4, 8] : [1, 1, 2, 3, 8]),
+    max: random.pick(isLarge ? [1, 3, 4, 4, 8, 8] : [1, 1, 2, 3, 8]),
     manner: random.pick(['patient', 'patient', 'patient', 'patient', 'patient', 'stop', 'go on', 'abort']),
     hasChecksums: random() < 0.2,
     site: {
-      faults: range(1 + random.below(2)).map(() => random.pick(FAULTS)),
-      budget: 1 + random.below(4),
+      faults: range(1 + random.below(2)).map(() => random.pick(isLarge && random() < 0.4 ? SUBTLE_FAULTS : FAULTS)),
+      budget: 1 + random.below(isLarge ? 8 : 4),
       mostSockets: random() < 0.1 ? 1 + random.below(2) : Infinity,
       mostTransfers: random() < 0.1 ? 1 + random.below(2) : Infinity,
       // Slow enough to be split.
-      pause: isLarge ? random.pick([0, 15, 15]) : 0,
+      pause: isLarge ? random.pick([0, 25, 25, 25]) : 0,
     },
   }
 }

@@ -4,7 +4,9 @@
 // How the bytes are cut into chunks must not matter, and what --failed would write must read back the same.
 
 const assert = require('node:assert/strict')
-const { ALGORITHMS, ListError } = require('../cli/lists/entry.js')
+const { isDeepStrictEqual } = require('node:util')
+const { ALGORITHMS, ListError, readUrl } = require('../cli/lists/entry.js')
+const { LONGEST_LINE } = require('../cli/lists/lines.js')
 const { formatEntry } = require('../cli/lists/write.js')
 const { parse, range, seeded } = require('./support/borrowed.js')
 const { Counts, forEachSeed } = require('./support/runs.js')
@@ -44,7 +46,8 @@ function damage(bytes, random) {
     () => Buffer.alloc(0),
     () => Buffer.from([random.below(256)]),
     () => Buffer.from(random.pick(TOKENS)),
-    () => Buffer.from(random.pick(TOKENS).repeat(random() < 0.005 ? 20_000 : 2)),
+    () => Buffer.from(random.pick(TOKENS).repeat(2)),
+    () => Buffer.alloc(random() < 0.005 ? LONGEST_LINE - random.below(50) : 8, random.pick([...' ,"#/a'])),
     () => other.subarray(from, from + random.below(60)),
   ])()
   return Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(at + random.pick([0, 0, 0, 1, 5, 40]))])
@@ -68,6 +71,16 @@ function meaningOf(entry) {
 }
 
 /**
+ * JSON can say what a plain list cannot: half a character, or a mirror that is no URL. And quoting makes lines longer.
+ * @param {import('../cli/lists/entry.js').Entry} entry
+ */
+function fitsPlainList(entry) {
+  const text = formatEntry(entry)
+  const isUrl = (/** @type {string} */ url) => isDeepStrictEqual(readUrl(url), { url })
+  return text.length <= LONGEST_LINE && !/\p{Surrogate}/u.test(text) && (entry.mirrors ?? []).every(isUrl)
+}
+
+/**
  * @param {Buffer} bytes
  * @param {number} headLength How many of them are undamaged.
  * @param {Random} random
@@ -84,8 +97,9 @@ async function check(bytes, headLength, random) {
 
   const good = entries.filter(({ problem }) => !problem)
   for (const { url } of good) assert.match(url, /^(https?|ftps?|ftpes|sftp):\/\/[^\n\r\0]+$/i)
-  const reread = await parse(Buffer.from(entries.map(formatEntry).join('')), { name: 'list' })
-  assert.deepEqual(reread.map(meaningOf), good.map(meaningOf))
+  const written = entries.filter(fitsPlainList)
+  const reread = await parse(Buffer.from(written.map(formatEntry).join('')), { name: 'list' })
+  assert.deepEqual(reread.map(meaningOf), written.filter(({ problem }) => !problem).map(meaningOf))
   return good.length < entries.length ? 'read with bad lines' : 'read'
 }
 

@@ -135,9 +135,10 @@ class Site {
 
   /** @param {boolean} isRange */
   drawFault(isRange) {
-    if (this.budget === 0 || this.random() >= this.faultRate) return undefined
+    const lies = isRange && this.faults.includes('lying range') && this.random() < 0.5
+    if (this.budget === 0 || (!lies && this.random() >= this.faultRate)) return undefined
     this.budget--
-    const fault = this.random.pick(this.faults)
+    const fault = lies ? 'lying range' : this.random.pick(this.faults)
     // A cut leads to a range that can be lied about.
     return fault === 'lying range' && !isRange ? 'cut' : fault
   }

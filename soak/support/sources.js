@@ -36,7 +36,9 @@ function ownConnection({ stream, stallTimeout }) {
       const [response] = await once(request, 'response')
       if (response.statusCode === 200) return stream ? response : collect(response)
       response.destroy()
-      throw response.statusCode === 500 ? new Error('Status 500') : new ServerBusyError()
+      throw [429, 503].includes(response.statusCode)
+        ? new ServerBusyError()
+        : new Error(`Status ${response.statusCode}`)
     },
     close: () => agent.destroy(),
   }
