@@ -48,10 +48,12 @@ for (const [name, PASS] of Object.entries({
   'a 421': '421 Too many failed logins',
   'a request for an account': '332 Account, please',
   'a hang-up': (session) => session.socket.destroy(),
+  silence: () => {},
 })) {
   test(`a password that is refused with ${name} is sent once, and not shown`, async (t) => {
     const { urls, sent } = await serveFtp(t, FILES, { on: { PASS } })
-    const { code } = await failureOf(fetchAll(urls, { max: 8, retries: 3, stopOnError: false, source: LOGIN }))
+    const source = { ...LOGIN, stallTimeout: 1500 }
+    const { code } = await failureOf(fetchAll(urls, { max: 8, retries: 3, stopOnError: false, source }))
     assert.equal(code, 'ERR_LOGIN')
     assert.equal(sent('PASS').length, 1)
   })

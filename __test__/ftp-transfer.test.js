@@ -125,6 +125,13 @@ test('a 4xx is retried, and a 5xx is not', async (t) => {
   assert.deepEqual(sent('RETR'), ['RETR /home/f0', 'RETR /home/f0', 'RETR /home/gone'])
 })
 
+test('a 5xx after part of the file is retried', async (t) => {
+  let tries = 0
+  const RETR = (session, _, usual) => (++tries === 1 ? session.send('fil', { last: '551 Error' }) : usual())
+  const { url } = await serveFtp(t, FILES, { on: { RETR } })
+  assert.deepEqual(await fetchAll([url('f0')], { retries: 1 }), { f0: 'file 0' })
+})
+
 test('a session that the server has ended is replaced without a retry', async (t) => {
   const SIZE = (session, _, usual) => {
     session.count = (session.count ?? 0) + 1

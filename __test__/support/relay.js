@@ -50,7 +50,7 @@ async function startRelay(t, port, { cutAfter = Infinity, bytesPerMs, admits = I
       }
       relay.mostSessions = Math.max(relay.mostSessions, sessions.add(client).size)
     }
-    const link = { bytes: 0 }
+    const link = { port: target, bytes: 0 }
     relay.links.push(link)
     const upstream = net.connect({ host: '127.0.0.1', port: target, allowHalfOpen: true, noDelay: true })
     const cut = () => {

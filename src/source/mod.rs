@@ -1,6 +1,8 @@
 //! The protocols. Each is a folder that implements the traits of `session`, and a line in `Sources::add`.
 
 mod ftp;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod session;
 mod sftp;

@@ -106,6 +106,10 @@ impl Data {
             // A server that is closing the connection says nothing about the transfer.
             Ok(reply) if reply.code == 421 && is_whole => None,
             Ok(reply) if reply.is_done() => Some(reply),
+            // Some servers report a broken data connection with a 5xx, though a file that has begun can be had.
+            Ok(reply) if reply.code >= 500 && self.received > 0 => {
+                return Err(reply.failure().with_fault(Fault::Transient));
+            }
             Ok(reply) => return Err(reply.failure()),
             Err(_) if is_whole => None,
             Err(failure) => return Err(cut.unwrap_or(failure)),

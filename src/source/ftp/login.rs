@@ -118,7 +118,7 @@ async fn authenticate(connection: &mut Connection, commands: &[Command], are_sen
     let Connection { control, server, grace, .. } = connection;
     for (index, command) in commands.iter().enumerate() {
         let reply = if are_sent { control.receive().await } else { control.ask(command).await };
-        let reply = reply.map_err(|failure| hang_up(server, failure))?;
+        let reply = reply.map_err(|failure| unanswered(server, failure))?;
         let is_password = index + 1 == commands.len();
         if reply.is_done() || reply.wants_more() && !is_password {
             continue;
@@ -183,12 +183,15 @@ fn refusal(server: &Server, mut reply: Reply) -> Failure {
     )
 }
 
-/// A hang-up in answer to a password that has never worked may be a refusal.
-fn hang_up(server: &Server, failure: Failure) -> Failure {
-    if failure.code != Code::ConnectionLost || server.known.lock().has_logged_in {
-        return failure;
-    }
-    remember(server, Failure::new(Code::Login, "The server hung up when it was given the password"))
+/// A hang-up or silence in answer to a password that has never worked may be a refusal.
+fn unanswered(server: &Server, failure: Failure) -> Failure {
+    let has_logged_in = server.known.lock().has_logged_in;
+    let message = match failure.code {
+        Code::ConnectionLost if !has_logged_in => "The server hung up when it was given the password",
+        Code::Timeout if !has_logged_in => "The server did not answer the password in time",
+        _ => return failure,
+    };
+    remember(server, Failure::new(Code::Login, message))
 }
 
 fn remember(server: &Server, refusal: Failure) -> Failure {

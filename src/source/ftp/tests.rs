@@ -9,6 +9,7 @@ use super::command::{Command, path_of};
 use super::listing::{self, Format, Kind, Line};
 use super::reply::{LONGEST_REPLY, Parser, Reply};
 use super::time::{self, Listed};
+use crate::source::fuzz::{cases, mangle, seeded};
 
 fn at(text: &str) -> NaiveDateTime {
     NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S").unwrap()
@@ -180,17 +181,14 @@ fn mangled_input_neither_panics_nor_reaches_a_message_or_a_command() {
     const REPLIES: &[u8] =
         b"220-a\r\n220 b\r\n229 (|||21|)\r\n227 (1,2,3,4,5,6)\r\n257 \"/a\"\"\"\r\n213 20200203040506.5\r\n";
     const SPLICES: &[&[u8]] = &[b" ", b"\r\n", b"\n", b"\xff", b"\x1b", b"\0", b"99999999999", b"0", b"-", b";", b"\""];
-    let mut random = fastrand::Rng::with_seed(959);
+    let mut random = seeded(959);
     let (mut names, mut ports) = (0, 0);
-    for _ in 0..5000 {
+    let mut count = 0;
+    for _ in cases(5000) {
+        count += 1;
         let samples = [(UNIX, Format::Text), (DOS, Format::Text), (FACTS, Format::Facts), (REPLIES, Format::Text)];
         let (sample, format) = random.choice(samples).unwrap();
-        let mut text = sample.to_vec();
-        for _ in 0..random.usize(1..4) {
-            let start = random.usize(..text.len());
-            let end = (start + random.usize(..4)).min(text.len());
-            text.splice(start..end, random.choice(SPLICES).unwrap().iter().copied());
-        }
+        let text = mangle(&mut random, sample, SPLICES);
         for reply in replies(&text) {
             ports += usize::from(reply.port().is_some());
             let _ = (reply.path(), time::version(Some(1), reply.value().and_then(time::parse_exact), now()));
@@ -209,5 +207,5 @@ fn mangled_input_neither_panics_nor_reaches_a_message_or_a_command() {
             }
         }
     }
-    assert!(names > 1000 && ports > 1000, "{names} names and {ports} ports were read");
+    assert!(names >= count / 5 && ports >= count / 5, "{names} names and {ports} ports were read");
 }

@@ -1,6 +1,7 @@
 //! Proves who the user is, in as few round trips as we can. No credential is refused twice.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Dialogue};
 use russh::keys::agent::AgentIdentity;
@@ -46,6 +47,8 @@ pub struct Login<'a> {
     user: &'a str,
     agent_socket: Option<&'a Path>,
     agent: Option<Agent>,
+    /// Whether the last thing sent was the password. It is read once a login has been dropped for taking too long.
+    awaits_verdict: &'a AtomicBool,
     untried: Vec<Credential>,
     /// What the server last said that it takes. We do not spend a round trip on asking first.
     allowed: Option<MethodSet>,
@@ -57,9 +60,25 @@ pub struct Login<'a> {
 }
 
 impl<'a> Login<'a> {
-    pub fn new(transport: &'a mut Transport, user: &'a str, agent_socket: Option<&'a Path>) -> Self {
+    pub fn new(
+        transport: &'a mut Transport,
+        user: &'a str,
+        agent_socket: Option<&'a Path>,
+        awaits_verdict: &'a AtomicBool,
+    ) -> Self {
         let (untried, accepted, refused, problems) = Default::default();
-        Self { transport, user, agent_socket, agent: None, untried, allowed: None, accepted, refused, problems }
+        Self {
+            transport,
+            user,
+            agent_socket,
+            agent: None,
+            awaits_verdict,
+            untried,
+            allowed: None,
+            accepted,
+            refused,
+            problems,
+        }
     }
 
     /// Tries these too, and tells whether the user is now in. An error is why the server hung up.
@@ -67,6 +86,7 @@ impl<'a> Login<'a> {
         self.untried.extend(credentials);
         while let Some(index) = self.untried.iter().position(|it| self.allows(it.method())) {
             let credential = self.untried.remove(index);
+            self.awaits_verdict.store(credential.is_password(), Relaxed);
             let (methods, is_partial) = match self.attempt(&credential).await {
                 Ok(Some(AuthResult::Success)) => {
                     self.accepted.push(credential);
@@ -123,6 +143,10 @@ impl<'a> Login<'a> {
             Credential::Identity(Identity::Key(key)) => {
                 let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
                 self.transport.ssh.authenticate_publickey_direct(user, key).await?
+            }
+            Credential::Identity(Identity::Certified(key, certificate)) => {
+                let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
+                self.transport.ssh.authenticate_openssh_cert(user, key, (**certificate).clone()).await?
             }
             Credential::Identity(Identity::InAgent(identity)) => return self.sign_in_agent(identity).await,
             Credential::Password(password) => self.transport.ssh.authenticate_password(user, password).await?,

@@ -1,5 +1,6 @@
 //! One server and login: where it is, what a run has learnt about it, and the steps of opening a session.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use russh::MethodKind;
@@ -65,13 +66,18 @@ impl Server {
 
     pub async fn open(&self) -> Result<SftpSession> {
         let (dialer, HostConfig { host, port, .. }) = (&self.settings.dialer, &self.config);
+        let awaits_verdict = AtomicBool::new(false);
         let steps = async {
             let mut transport = self.connect().await?;
-            self.log_in(&mut transport).await?;
+            self.log_in(&mut transport, &awaits_verdict).await?;
             SftpSession::start(transport, dialer.stall_timeout).await
         };
         let name = format!("{host} port {port}");
         dialer.in_time(&name, steps).await.map_err(|failure| match failure.code {
+            // Some servers are slow to refuse, on purpose. Another try could lock the account.
+            Code::ConnectionFailed if awaits_verdict.load(Relaxed) && self.credentials.get().is_none() => {
+                Failure::new(Code::Login, "The server did not answer the password in time").with_fault(Fault::Untrusted)
+            }
             // It is all that a server does to say that too many are logging in.
             Code::ConnectionLost => Failure {
                 code: Code::ConnectionFailed,
@@ -110,8 +116,8 @@ impl Server {
         }
     }
 
-    async fn log_in(&self, transport: &mut Transport) -> Result<()> {
-        let mut login = Login::new(transport, &self.user, self.config.agent_socket.as_deref());
+    async fn log_in(&self, transport: &mut Transport, awaits_verdict: &AtomicBool) -> Result<()> {
+        let mut login = Login::new(transport, &self.user, self.config.agent_socket.as_deref(), awaits_verdict);
         let is_in = match self.credentials.get() {
             Some(credentials) => login.offer(credentials.clone()).await?,
             None => match self.offer_everything(&mut login).await {
