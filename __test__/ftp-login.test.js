@@ -49,6 +49,7 @@ for (const [name, PASS] of Object.entries({
   'a request for an account': '332 Account, please',
   'a hang-up': (session) => session.socket.destroy(),
   silence: () => {},
+  'a 530 that other replies overtake': (session) => void setTimeout(() => session.say('530 Wrong'), 100),
 })) {
   test(`a password that is refused with ${name} is sent once, and not shown`, async (t) => {
     const { urls, sent } = await serveFtp(t, FILES, { on: { PASS } })
@@ -98,10 +99,9 @@ test('a login that is checked in the background is not taken for a refusal', asy
 test('after the first login, a session logs in with one packet', async (t) => {
   const { urls, packets } = await serveFtp(t, FILES, { on: { RETR: slowly } })
   await fetchAll(urls, { max: 2, source: LOGIN })
-  const setUp = ['PASS hunter2', 'OPTS UTF8 ON', 'TYPE I', 'PWD', 'EPSV']
   assert.deepEqual(
     packets.filter((lines) => lines.some((line) => /^(USER|PASS)/.test(line))),
-    [['FEAT', 'USER me'], setUp, ['USER me', ...setUp]],
+    [['FEAT', 'USER me'], ['PASS hunter2'], ['USER me', 'PASS hunter2', 'OPTS UTF8 ON', 'TYPE I', 'PWD', 'EPSV']],
   )
 })
 

@@ -46,7 +46,19 @@ test('names that are not UTF-8 download, and stay apart', async (t) => {
 
 test('no listed name leads out of the directory', async (t) => {
   const parent = tempDir(t)
-  const names = ['.', '..', '', '../up', 'a/../../up2', `${parent}/absolute`, '..\\up3', 'C:\\x', 'a\0b', 'a\nb', '%2e%2e']
+  const names = [
+    '.',
+    '..',
+    '',
+    '../up',
+    'a/../../up2',
+    `${parent}/absolute`,
+    '..\\up3',
+    'C:\\x',
+    'a\0b',
+    'a\nb',
+    '%2e%2e',
+  ]
   const facts = { size: 1, mode: MODE.FILE, time: LONG_AGO }
   const READDIR = listing([...names, 'good'].map((name) => [name, facts]))
   const anyFile = (request, usual) => usual({ path: request.path === 'top/good' ? 'top/good' : 'other' })
@@ -67,7 +79,13 @@ test('a folder named ~ in the root is not the home', async (t) => {
 
 test('links are followed, and pipes and links that lead nowhere are left out', async (t) => {
   const link = { mode: MODE.LINK, size: 99 }
-  const READDIR = listing([['file', link], ['sub', link], ['nowhere', link], ['pipe', { mode: MODE.PIPE }], ['untold', {}]])
+  const READDIR = listing([
+    ['file', link],
+    ['sub', link],
+    ['nowhere', link],
+    ['pipe', { mode: MODE.PIPE }],
+    ['untold', {}],
+  ])
   const files = { 'top/file': '1', 'top/sub/a': '2', 'top/untold': '3', 'top/pipe': '4' }
   const server = await serveSftp(t, files, { on: { READDIR } })
   assert.deepEqual(await fetchAll(folder(server, 'top')), { file: '1', 'sub/a': '2', untold: '3' })

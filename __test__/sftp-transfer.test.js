@@ -56,7 +56,7 @@ test('many files share a socket, and each is closed', async (t) => {
 const random = seeded('reads')
 for (const [name, READ] of Object.entries({
   'gives at most 10,000 bytes': ({ length }, usual) => usual({ length: Math.min(length, 10_000) }),
-  'gives any part of what is asked': ({ length }, usual) => usual({ length: 1 + random.below(length * 2) % length }),
+  'gives any part of what is asked': ({ length }, usual) => usual({ length: 1 + (random.below(length * 2) % length) }),
   'answers out of order': (_, usual) => sleep(random.below(10)).then(() => usual()),
   'calls a read at the end a failure': ({ offset }, usual) =>
     offset < LARGE.length ? usual() : answer.status(STATUS.FAILURE),
@@ -194,7 +194,8 @@ test('a server that falls silent times out', async (t) => {
 })
 
 for (const [name, READ] of Object.entries({
-  'more than was asked for': ({ offset, length }, usual) => (offset > 0 ? usual() : answer.data(Buffer.alloc(length + 1))),
+  'more than was asked for': ({ offset, length }, usual) =>
+    offset > 0 ? usual() : answer.data(Buffer.alloc(length + 1)),
   'an answer of the wrong kind': () => answer.handle('x'),
   'a packet that is cut short': () => [103, 4],
   'an answer to no request': ({ id }, _, { stream }) => void stream.write(packet(103, [id + 1000, 'text'])),

@@ -5,7 +5,13 @@
 const fs = require('node:fs')
 const { ftp, http, sftp } = require('../..')
 const { conformance } = require('../support/conformance.js')
-const { OBEYING_PERMISSIONS: prefix, startNginx, startRclone, startSshd, startVsftpd } = require('../support/daemons/index.js')
+const {
+  OBEYING_PERMISSIONS: prefix,
+  startNginx,
+  startRclone,
+  startSshd,
+  startVsftpd,
+} = require('../support/daemons/index.js')
 const { fixture } = require('../support/util.js')
 require('../support/ssh-home.js')
 
@@ -40,9 +46,9 @@ for (const [name, options] of Object.entries({
 }
 
 const RCLONE_CANNOT = {
-    'link loops end': 'rclone shows a link as a folder, and does not tell where it leads',
-    'an unreadable folder is a failure, and the rest arrives': 'rclone lists it as empty',
-  }
+  'link loops end': 'rclone shows a link as a folder, and does not tell where it leads',
+  'an unreadable folder is a failure, and the rest arrives': 'rclone lists it as empty',
+}
 
 conformance('rclone, FTP', {
   lists: true,

@@ -85,17 +85,17 @@ test('ssh-agent signs with a key that is kept for this host', async (t) => {
 })
 
 for (const type of ['ed25519', 'rsa']) {
-test(`an ${type} certificate logs in, from beside its key or from the agent`, async (t) => {
-  const [{ sshd, trusting, mirror }, agent] = [await setUp(t, ONE), await startAgent(t)]
-  const { home, write } = useHome(t, { config: '' }, agent.socket)
-  const [authority, key] = [makeKeyFile(`${home}/authority`), makeKeyFile(`${home}/.ssh/id_${type}`, type)]
-  execFileSync('ssh-keygen', ['-q', '-s', authority.file, '-I', 'me', '-n', sshd.login.username, `${key.file}.pub`])
-  sshd.authorize(`cert-authority ${authority.public}`)
-  assertFolder(await mirror(trusting), ONE)
-  agent.add(key.file)
-  write('config', 'IdentityFile ~/.ssh/none')
-  assertFolder(await mirror(trusting), ONE)
-})
+  test(`an ${type} certificate logs in, from beside its key or from the agent`, async (t) => {
+    const [{ sshd, trusting, mirror }, agent] = [await setUp(t, ONE), await startAgent(t)]
+    const { home, write } = useHome(t, { config: '' }, agent.socket)
+    const [authority, key] = [makeKeyFile(`${home}/authority`), makeKeyFile(`${home}/.ssh/id_${type}`, type)]
+    execFileSync('ssh-keygen', ['-q', '-s', authority.file, '-I', 'me', '-n', sshd.login.username, `${key.file}.pub`])
+    sshd.authorize(`cert-authority ${authority.public}`)
+    assertFolder(await mirror(trusting), ONE)
+    agent.add(key.file)
+    write('config', 'IdentityFile ~/.ssh/none')
+    assertFolder(await mirror(trusting), ONE)
+  })
 }
 
 test('more keys than MaxAuthTries are offered on one socket only', async (t) => {
@@ -189,7 +189,8 @@ test('a file that shrinks under the transfer is fetched anew', async (t) => {
 
 for (const [name, save] of Object.entries({
   'a directory': 'pooledDownload.toDirectory(out)',
-  'a stream': "(stream) => require('stream/promises').pipeline(stream, require('fs').createWriteStream(out + '/large'))",
+  'a stream':
+    "(stream) => require('stream/promises').pipeline(stream, require('fs').createWriteStream(out + '/large'))",
 })) {
   test(`memory stays flat while a large file goes to ${name}`, async (t) => {
     const [{ root, sshd, usual }, out] = [await setUp(t, { large: '' }), tempDir(t)]

@@ -90,7 +90,12 @@ class SftpSession {
     if (type === 'INIT') return this.stream.write(packet(2, [3, this.limits ? ['limits@openssh.com', '1'] : []]))
     const end = 9 + bytes.readUInt32BE(5)
     const subject = bytes.toString('latin1', 9, end)
-    const request = { type, id, subject, path: (this.handles.get(subject)?.path ?? path.resolve('/home', subject)).slice(1) }
+    const request = {
+      type,
+      id,
+      subject,
+      path: (this.handles.get(subject)?.path ?? path.resolve('/home', subject)).slice(1),
+    }
     if (type === 'READ') {
       Object.assign(request, { offset: Number(bytes.readBigUInt64BE(end)), length: bytes.readUInt32BE(end + 8) })
     }

@@ -81,11 +81,16 @@ async fn attempt(server: &Arc<Server>) -> Step<Connection> {
     commands.push(connection.passive_command());
 
     let is_together = server.pipelines();
-    if is_together {
+    // Nothing follows a password that has never worked, so that no other reply is taken for the verdict on it.
+    let is_one_packet = is_together && server.known.lock().has_logged_in;
+    if is_one_packet {
         connection.control.send(&commands).await?;
     }
     let (credentials, setup) = commands.split_at(credentials);
-    authenticate(&mut connection, credentials, is_together).await?;
+    authenticate(&mut connection, credentials, is_one_packet).await?;
+    if is_together && !is_one_packet {
+        connection.control.send(setup).await?;
+    }
     match set_up(&mut connection, setup, is_together).await {
         Err(failure) if is_together && failure.fault != BUSY => Err(Stop::Garbled),
         result => Ok(result.map(|()| connection)?),

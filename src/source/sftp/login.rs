@@ -37,7 +37,7 @@ impl Credential {
         }
     }
 
-    fn is_password(&self) -> bool {
+    pub fn is_password(&self) -> bool {
         matches!(self, Self::Password(_) | Self::Dialogue(_))
     }
 }

@@ -19,6 +19,7 @@ mod packet;
 mod path;
 mod pending;
 mod read_ahead;
+mod second_login;
 mod server;
 mod session;
 mod settings;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use russh::MethodKind;
 
@@ -11,6 +12,7 @@ use super::host_key::{HostKeys, Offer};
 use super::identities::{self, Identity};
 use super::known_hosts::is_same_kind;
 use super::login::{Credential, Login};
+use super::second_login::SecondLogin;
 use super::session::SftpSession;
 use super::settings::Settings;
 use super::transport::Transport;
@@ -33,6 +35,7 @@ pub struct Server {
     /// What worked for the first session. Later ones go straight to it.
     offer: OnceLock<Offer>,
     credentials: OnceLock<Vec<Credential>>,
+    second_login: SecondLogin,
 }
 
 impl Server {
@@ -59,6 +62,7 @@ impl Server {
             is_password_given,
             offer: OnceLock::new(),
             credentials: OnceLock::new(),
+            second_login: SecondLogin::default(),
             settings,
             config,
         })
@@ -68,8 +72,11 @@ impl Server {
         let (dialer, HostConfig { host, port, .. }) = (&self.settings.dialer, &self.config);
         let awaits_verdict = AtomicBool::new(false);
         let steps = async {
+            let since = Instant::now();
             let mut transport = self.connect().await?;
-            self.log_in(&mut transport, &awaits_verdict).await?;
+            let login = self.log_in(&mut transport, &awaits_verdict);
+            let has_password = self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
+            if has_password { self.second_login.run(since, login).await } else { login.await }?;
             SftpSession::start(transport, dialer.stall_timeout).await
         };
         let name = format!("{host} port {port}");
