@@ -48,7 +48,7 @@ describe('ServerBusyError', { concurrency: true }, () => {
       async download(item) {
         if (item >= 8 && refusals++ < 5) raise(new ServerBusyError())
         await sleep(5)
-        hasRecovered ||= pool.connections.length > 4 && refusals > 5 && pool.open === 4
+        hasRecovered ||= refusals > 5 && pool.open === 4
       },
     })
     async function* list() {

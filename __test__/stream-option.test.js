@@ -178,7 +178,6 @@ test('a file that the server refuses never reaches save', async (t) => {
 })
 
 for (const [name, save] of Object.entries({
-  'never reads': () => {},
   'destroys the stream': (stream) => stream.destroy(),
   'breaks out of its loop': async (stream) => {
     for await (const _ of stream) break
@@ -191,6 +190,15 @@ for (const [name, save] of Object.entries({
     await until(() => server.open.size === 0)
   })
 }
+
+test('a save that neither reads nor destroys its stream fails, and that transfer ends', async (t) => {
+  const server = await serveFile(t, { stopAt: 1000 })
+  await assert.rejects(
+    pooledDownload(connect, () => {}, [server.url(0)], 1),
+    { name: 'TypeError', message: /read its stream/ },
+  )
+  await until(() => server.open.size === 0)
+})
 
 test('a save that only starts a pipe still gets the whole file', async (t) => {
   const [{ url }, folder, written] = [await serveFile(t), tempDir(t), []]
