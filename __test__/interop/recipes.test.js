@@ -3,7 +3,6 @@
 // The recipes that need OpenSSH, vsftpd or Redis, from docs/recipes.md itself. __test__/docs.test.js runs the others.
 
 const assert = require('node:assert/strict')
-const { execFileSync } = require('node:child_process')
 const { createHash } = require('node:crypto')
 const fs = require('node:fs')
 const path = require('node:path')
@@ -40,9 +39,8 @@ testRecipes(
       t.after(sshd.stop)
       const reports = { 'a.csv': 'one', '2025/b.csv': bytesOf('b', 200_000) }
       put(root, { ...reports, 'notes.txt': 'left out' })
-      const url = `sftp://${sshd.login.username}@${LOOPBACK}:${sshd.port}${root}/`
-      const project = newProject(t, { 'sftp://me@sftp.example.com/reports/': url })
-      const knownHosts = execFileSync('ssh-keyscan', ['-t', 'ed25519', '-p', sshd.port, LOOPBACK], { stdio: 'pipe' })
+      const project = newProject(t, { 'sftp://me@sftp.example.com/reports/': `${sshd.url}${root}/` })
+      const knownHosts = `[${LOOPBACK}]:${sshd.port} ${sshd.hostKey}\n`
       put(`${project.home}/.ssh`, { id_ed25519: sshd.login.privateKey, known_hosts: knownHosts })
       await project.run(block)
       assertFolder(`${project.cwd}/reports`, reports)
