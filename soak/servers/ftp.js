@@ -76,7 +76,8 @@ async function serveFtp(scope, site) {
       if (ending !== 'stall') socket.end()
       await closed
       session.socket.off('close', abandon)
-      const last = ending === 'end' ? '226 Sent' : site.random.pick(['426 Broken off', '226 Sent', undefined])
+      const usual = ending === 'end' ? '226 Sent' : '426 Broken off'
+      const last = ending === 'cut' ? site.random.pick([usual, '226 Sent', undefined]) : usual
       if (last) session.say(last)
       else session.socket.destroy()
     }

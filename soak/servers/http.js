@@ -47,7 +47,7 @@ async function answer(request, response) {
 
   const ending = await transfer.pour(response)
   if (ending === 'end') return response.end()
-  if (ending === 'stall') return
+  if (ending !== 'cut') return
   // On HTTP/2, the first ends one stream and the second all of them.
   if (site.random() < 0.5) return response.destroy()
   return [...site.sockets].find((socket) => socket.remotePort === remotePort)?.destroy()

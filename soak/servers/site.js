@@ -195,7 +195,7 @@ class Transfer {
   /**
    * Writes the bytes, up to the fault if that stops it.
    * @param {{ write(bytes: Buffer, done: (error?: Error | null) => void): unknown }} output
-   * @returns {Promise<'cut' | 'stall' | 'end'>}
+   * @returns {Promise<'cut' | 'stall' | 'end' | 'dropped'>} The last if the client has let go of it.
    */
   async pour(output) {
     for (let position = this.start; !this.#isOver; ) {
@@ -211,7 +211,7 @@ class Transfer {
       position = next
     }
     this.finish()
-    return 'cut'
+    return 'dropped'
   }
 }
 
