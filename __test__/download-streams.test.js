@@ -11,7 +11,17 @@ const { describe, test } = require('node:test')
 const { pooledDownload, toDirectory, DownloadError } = require('..')
 const { gate } = require('./support/pool.js')
 const { LONG_AGO, serve } = require('./support/server.js')
-const { assertFolder, range, rejectionOf, runScript, sha256, sleep, tempDir, until } = require('./support/util.js')
+const {
+  assertFolder,
+  never,
+  range,
+  rejectionOf,
+  runScript,
+  sha256,
+  sleep,
+  tempDir,
+  until,
+} = require('./support/util.js')
 
 const connectWith = (download) => () => ({ download, close() {} })
 const reset = new Error('reset')
@@ -73,6 +83,30 @@ for (const [kind, streamOf] of Object.entries(KINDS)) {
     })
 
     for (const cause of ['timeout', 'signal']) {
+      test(`that stalls on its way to a directory is ended by the ${cause}`, { timeout: 20_000 }, async (t) => {
+        const [folder, controller] = [tempDir(t), new AbortController()]
+        async function* stalling() {
+          yield Buffer.from('half')
+          await sleep(10)
+          controller.abort()
+          await never()
+        }
+        const options = cause === 'signal' ? { signal: controller.signal } : { timeout: 100 }
+        await assert.rejects(
+          pooledDownload(
+            connectWith(() => streamOf(stalling())),
+            toDirectory(folder),
+            ['a'],
+            1,
+            options,
+          ),
+          {
+            name: cause === 'signal' ? 'AbortError' : 'TimeoutError',
+          },
+        )
+        assertFolder(folder, {})
+      })
+
       test(`that arrives too late for the ${cause} is let go of, and not saved`, async () => {
         const [late, controller] = [gate(), new AbortController()]
         let [isReleased, saves] = [false, 0]
@@ -167,22 +201,32 @@ test('an error after the end of a stream crashes nothing and fails nothing', asy
   assertFolder(folder, { a: 'whole' })
 })
 
-test('an abort ends a stream that has stalled on its way to a directory', { timeout: 20_000 }, async (t) => {
-  const [folder, controller, stream] = [tempDir(t), new AbortController(), new PassThrough()]
-  stream.write('half')
-  t.after(() => stream.destroy())
-  const done = pooledDownload(
-    connectWith(() => stream),
-    toDirectory(folder),
-    ['a'],
-    1,
-    { signal: controller.signal },
-  )
-  await until(() => stream.readableLength === 0)
-  controller.abort()
+test('an abort ends a fetch that has stalled, and closes its socket', { timeout: 20_000 }, async (t) => {
+  const [server, controller] = [await serve(t, (_, response) => response.write('half')), new AbortController()]
+  const download = (url) => fetch(url).finally(() => setImmediate(() => controller.abort()))
+  const done = pooledDownload(connectWith(download), toDirectory(tempDir(t)), [server.url('a')], 1, {
+    signal: controller.signal,
+  })
   await assert.rejects(done, { name: 'AbortError' })
-  assert.ok(stream.destroyed)
-  assertFolder(folder, {})
+  await until(() => server.requests[0].socket.destroyed)
+})
+
+test('a save that only starts a pipe keeps the connection until the pipe has ended', async () => {
+  const log = []
+  const download = (item) => log.push(`download ${item}`) && Readable.from(chunksOf('file', item === 2 && reset))
+  const save = (stream, item) => void stream.on('end', () => log.push(`end ${item}`)).pipe(new PassThrough())
+  assert.equal(await rejectionOf(pooledDownload(connectWith(download), save, range(3), 1)), reset)
+  assert.deepEqual(log, ['download 0', 'end 0', 'download 1', 'end 1', 'download 2'])
+})
+
+test('a Response with an HTML page in place of the file is not saved', async (t) => {
+  const page = '<!doctype html><html><body>Sign in</body></html>'
+  const { url } = await serve(t, (_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(page))
+  const folder = tempDir(t)
+  await assert.rejects(pooledDownload(connectWith(fetch), toDirectory(folder), [url('a.html'), url('b.zip')], 1), {
+    code: 'ERR_HTML_PAGE',
+  })
+  assertFolder(folder, { 'a.html': page })
 })
 
 test('download is not called for a file on disk that matches its item', async (t) => {

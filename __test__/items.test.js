@@ -1,6 +1,6 @@
 'use strict'
 
-// The checksums and mirrors of an item.
+// The checksums, size and mirrors of an item.
 
 const assert = require('node:assert/strict')
 const { createHash } = require('node:crypto')
@@ -20,7 +20,7 @@ const WAYS = {
   'as a stream': (save) => [http({ stream: true }), async (stream, { url }) => save(await buffer(stream), url)],
 }
 
-describe('a checksum', { concurrency: true }, () => {
+describe('a checksum or size', { concurrency: true }, () => {
   const ownConnect = (save) => [() => ({ download: () => 'contents', close() {} }), save]
   const SPELLINGS = {
     md5: ['md5', 'MD5', 'md5sum'],
@@ -57,6 +57,11 @@ describe('a checksum', { concurrency: true }, () => {
         { sha256: sha256('contents'), SHA256: sha256('other') },
       ]
       assert.deepEqual(await codesOf(t, [...spelt('other'), ...pairs]), new Set(['ERR_CHECKSUM']))
+    })
+
+    test(`that is a number of bytes must be the file's, ${way}`, async (t) => {
+      assert.deepEqual(await codesOf(t, [{ size: 8 }]), new Set([undefined]))
+      assert.ok(!(await codesOf(t, [{ size: 0 }, { size: 7 }, { size: 9 }])).has(undefined))
     })
 
     test(`that cannot be verified is refused, ${way}`, async (t) => {
