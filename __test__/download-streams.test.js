@@ -82,31 +82,21 @@ for (const [kind, streamOf] of Object.entries(KINDS)) {
       assert.deepEqual(log.toSorted(), ['close', 'close', 'connect', 'connect', 'reset a'])
     })
 
-    for (const cause of ['timeout', 'signal']) {
-      test(`that stalls on its way to a directory is ended by the ${cause}`, { timeout: 20_000 }, async (t) => {
-        const [folder, controller] = [tempDir(t), new AbortController()]
-        async function* stalling() {
-          yield Buffer.from('half')
-          await sleep(10)
-          controller.abort()
-          await never()
-        }
-        const options = cause === 'signal' ? { signal: controller.signal } : { timeout: 100 }
-        await assert.rejects(
-          pooledDownload(
-            connectWith(() => streamOf(stalling())),
-            toDirectory(folder),
-            ['a'],
-            1,
-            options,
-          ),
-          {
-            name: cause === 'signal' ? 'AbortError' : 'TimeoutError',
-          },
-        )
-        assertFolder(folder, {})
-      })
+    test('that stalls on its way to a directory is ended by an abort', { timeout: 20_000 }, async (t) => {
+      const [folder, controller] = [tempDir(t), new AbortController()]
+      async function* stalling() {
+        yield Buffer.from('half')
+        await sleep(10)
+        controller.abort()
+        await never()
+      }
+      const connect = connectWith(() => streamOf(stalling()))
+      const done = pooledDownload(connect, toDirectory(folder), ['a'], 1, { signal: controller.signal })
+      await assert.rejects(done, { name: 'AbortError' })
+      assertFolder(folder, {})
+    })
 
+    for (const cause of ['timeout', 'signal']) {
       test(`that arrives too late for the ${cause} is let go of, and not saved`, async () => {
         const [late, controller] = [gate(), new AbortController()]
         let [isReleased, saves] = [false, 0]

@@ -50,7 +50,7 @@ test('the process exits by itself after streams, with a connection opened by han
   const url = JSON.stringify((await serve(t)).url('a'))
   const result = await runScript(`
     const connect = pooledDownload.http({ stream: true })
-    pooledDownload(connect, () => {}, [${url}], 1)
+    pooledDownload(connect, (stream) => stream.destroy(), [${url}], 1)
       .then(() => connect().download(${url}))
       .then((stream) => stream.pipe(process.stdout))`)
   assert.deepEqual(result, cleanExit('/a'))
