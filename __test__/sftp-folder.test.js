@@ -97,3 +97,20 @@ test('a listing that fails half way is a failure', async (t) => {
   const server = await serveSftp(t, files, { on: { READDIR } })
   assert.equal((await failureOf(fetchAll(folder(server)))).status, STATUS.DENIED)
 })
+
+test('a loop that the server shows as plain folders ends with a failure', async (t) => {
+  const looping = (request, usual) => usual({ path: request.path.replace(/^(self\/?)+/, '') })
+  const on = { OPENDIR: looping, OPEN: looping, STAT: looping }
+  const server = await serveSftp(t, { a: '1', 'self/a': '1' }, { on })
+  const failure = await failureOf(fetchAll(folder(server), { stopOnError: false }))
+  assert.equal(failure.code, 'ERR_BAD_RESPONSE')
+  assert.equal(server.sent('OPENDIR').length, 5)
+})
+
+test("an item's path is a prefix, and its files are described", async (t) => {
+  const [server, items] = [await serveSftp(t, { 'top/sub/a b': 'text' }), []]
+  const list = [{ url: server.url('top'), recursive: true, path: 'eu' }]
+  await pooledDownload(sftp(TRUSTING), (_, item) => items.push(item), list, 1)
+  const modified = new Date(LONG_AGO * 1000)
+  assert.deepEqual(items, [{ url: server.url('top/sub/a%20b'), path: 'eu/sub/a b', size: 4, modified }])
+})

@@ -9,6 +9,7 @@ const net = require('node:net')
 const path = require('node:path')
 const { test } = require('node:test')
 const { pooledDownload, sftp, toDirectory } = require('../..')
+const { LONG_AGO } = require('../support/conformance/site.js')
 const { makeKeyFile, startSshd } = require('../support/daemons/index.js')
 const { startRelay } = require('../support/relay.js')
 const { useHome } = require('../support/ssh-home.js')
@@ -22,6 +23,8 @@ const MANY = Object.fromEntries(range(300).map((index) => [`${index}.bin`, bytes
 async function setUp(t, files, serverOptions) {
   const [root, sshd] = [folderWith(t, files), await startSshd(serverOptions)]
   t.after(sshd.stop)
+  // A file that has just changed is neither split nor resumed.
+  for (const name of Object.keys(files)) fs.utimesSync(`${root}/${name}`, LONG_AGO, LONG_AGO)
   const trusting = { hostKey: sshd.hostKey }
   const usual = { ...trusting, privateKey: sshd.login.privateKey }
   const folder = [{ url: `${sshd.url}${root}/`, recursive: true }]
@@ -181,9 +184,12 @@ test('a file that shrinks under the transfer is fetched anew', async (t) => {
   const done = mirror(connect, { max: 4, retries: 1 })
   await until(() => relay.bytes() > 4 * MIB)
   const other = bytesOf('other', MIB)
+  // No attempt may find the new file half written.
+  const old = fs.openSync(`${root}/large`, 'r+')
   fs.writeFileSync(`${root}/next`, other)
-  fs.truncateSync(`${root}/large`, 0)
   fs.renameSync(`${root}/next`, `${root}/large`)
+  fs.ftruncateSync(old)
+  fs.closeSync(old)
   assertFolder(await done, { large: other })
 })
 
@@ -195,6 +201,7 @@ for (const [name, save] of Object.entries({
   test(`memory stays flat while a large file goes to ${name}`, async (t) => {
     const [{ root, sshd, usual }, out] = [await setUp(t, { large: '' }), tempDir(t)]
     fs.truncateSync(`${root}/large`, 600 * MIB)
+    fs.utimesSync(`${root}/large`, LONG_AGO, LONG_AGO)
     const given = { out, url: `${sshd.url}${root}/large`, source: { ...usual, privateKey: String(usual.privateKey) } }
     const { stdout, stderr } = await runScript(`
       const { out, url, source } = ${JSON.stringify(given)}

@@ -8,6 +8,7 @@ const fs = require('node:fs')
 const net = require('node:net')
 const { test } = require('node:test')
 const { ftp, pooledDownload, toDirectory } = require('../..')
+const { LONG_AGO } = require('../support/conformance/site.js')
 const { startVsftpd } = require('../support/daemons/index.js')
 const { startRelay } = require('../support/relay.js')
 const { assertFolder, bytesOf, fixture, folderWith, range, rejectionOf, tempDir, until } = require('../support/util.js')
@@ -19,6 +20,8 @@ const ca = fs.readFileSync(fixture('ca.pem'))
 async function setUp(t, files, serverOptions, network) {
   const [root, out] = [folderWith(t, files), tempDir(t)]
   fs.chmodSync(root, 0o755)
+  // A file that has just changed is neither split nor resumed.
+  for (const name of Object.keys(files)) fs.utimesSync(`${root}/${name}`, LONG_AGO, LONG_AGO)
   const vsftpd = await startVsftpd(root, serverOptions)
   t.after(vsftpd.stop)
   const relay = await startRelay(t, vsftpd.port, network)
@@ -90,8 +93,7 @@ test('a file that shrinks under the transfer is fetched anew', async (t) => {
   const { relay, root, out, mirror } = await setUp(t, { large: bytesOf('large', 64 * MIB) }, {}, { bytesPerMs: 8000 })
   const done = mirror({ retries: 1, split: false })
   await until(() => relay.bytes() > 2 * MIB)
-  const other = bytesOf('other', MIB)
-  fs.writeFileSync(`${root}/large`, other)
+  fs.truncateSync(`${root}/large`, MIB)
   await done
-  assertFolder(out, { large: other })
+  assertFolder(out, { large: bytesOf('large', MIB) })
 })
