@@ -145,3 +145,11 @@ test('wrong options are refused', () => {
   assert.throws(() => ftp({ passive: true }), { name: 'TypeError', message: /passive/ })
   assert.throws(() => ftp({ ca: 'no certificate' }), { name: 'TypeError', message: /`ca`/ })
 })
+
+test('the login in the options does not go to a mirror on another server', async (t) => {
+  const [own, mirror] = [await serveFtp(t, {}), await serveFtp(t, { a: 'a' })]
+  const item = { url: own.url('a'), mirrors: [mirror.url('a')] }
+  await pooledDownload(ftp({ user: 'me', password: 'SECRET' }), () => {}, [item], 1)
+  assert.deepEqual(own.sent('PASS'), ['PASS SECRET'])
+  assert.deepEqual([mirror.sent('USER'), mirror.sent('PASS')], [['USER anonymous'], ['PASS ftp@example.com']])
+})

@@ -9,7 +9,7 @@ const { parseCount, parseRate, parseSpeed, parseTime, wrongValue } = require('./
 /** @typedef {import('./flags.js').Flags} Flags */
 
 /** Without -j, the pool opens as many connections as pay, up to these. */
-const MOST_FILES = 256
+const MOST_FILES = 1024
 const MOST_SOCKETS = 8
 
 /** @type {(keyof Flags)[]} */

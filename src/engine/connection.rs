@@ -77,8 +77,8 @@ impl Connection {
     }
 
     pub fn expire(&mut self, item: Option<ItemId>) {
-        let took =
-            |what| format!("The {what} took longer than {} ms", self.context.timeout.unwrap_or_default().as_millis());
+        let limit = self.context.timeout.map_or("the others".into(), |timeout| format!("{} ms", timeout.as_millis()));
+        let took = |what| format!("The {what} took longer than {limit}");
         let failure = match item {
             Some(_) => Failure::new(Code::Timeout, took("download")).with_fault(Fault::Transient),
             None => Failure { system_code: Some("ETIMEDOUT"), ..Failure::new(Code::ConnectionFailed, took("connect")) }

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::task::Task;
 use crate::model::{Failure, Result};
-use crate::pool::ServerId;
+use crate::pool::{Event, ServerId};
 use crate::source::{Endpoint, Source, Sources};
 
 pub struct Address {
@@ -21,6 +21,14 @@ impl Address {
     pub fn of(url: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
         let (source, url) = sources.find(url)?;
         Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
+    }
+
+    /// For a mirror of the item at `own`.
+    pub fn of_mirror(url: Option<&Url>, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
+        let (source, url) = sources.find(url)?;
+        let is_elsewhere = own.is_none_or(|own| (own.host(), own.port()) != (url.host(), url.port()));
+        let endpoint = Endpoint { is_foreign: is_elsewhere && source.logs_in(), ..source.endpoint(url)? };
+        Ok(Arc::new(Self { endpoint, source: source.clone() }))
     }
 }
 
@@ -47,10 +55,11 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn id_of(&mut self, address: Arc<Address>) -> ServerId {
+    pub fn id_of(&mut self, address: Arc<Address>, events: &mut Vec<Event>) -> ServerId {
         if let Some(id) = self.ids.get(&address.endpoint) {
             return *id;
         }
+        events.extend((!address.source.logs_in()).then_some(Event::NeedsNoLogin(self.all.len())));
         self.ids.insert(address.endpoint.clone(), self.all.len());
         self.all.push(Server { address, last_failure: None, known_good: None });
         self.all.len() - 1

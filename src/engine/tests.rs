@@ -23,7 +23,7 @@ impl Source for Buggy {
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         let host = url.host_str().unwrap().to_owned();
         assert_ne!(host, "endpoint");
-        Ok(Endpoint { scheme: url.scheme().into(), host, port: None, user: None, password: None })
+        Ok(Endpoint { scheme: url.scheme().into(), host, port: None, user: None, password: None, is_foreign: false })
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

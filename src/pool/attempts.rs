@@ -15,6 +15,7 @@ impl Scheduler {
         let server_id = connection.server;
         let server = &mut self.servers[server_id];
         server.active -= 1;
+        server.listings -= usize::from(attempt.job.work == Work::Folder);
         server.silent -= usize::from(attempt.is_silent);
         server.is_checking &= attempt.job.work != Work::Check;
         server.health.is_on_trial &= !attempt.is_trial;
@@ -83,6 +84,7 @@ impl Scheduler {
     }
 
     fn succeeded(&mut self, id: ConnectionId, mut attempt: Attempt) {
+        self.connections[id].has_served = true;
         let server_id = self.connections[id].server;
         self.passed(server_id, &attempt);
         self.come_home(&mut attempt.job);
@@ -100,7 +102,10 @@ impl Scheduler {
     }
 
     pub(super) fn streaming(&mut self, id: ConnectionId, item: ItemId) {
-        self.stop_clock((id, Some(item)));
+        // A built-in stream goes at its reader's pace, and has a limit on silence of its own.
+        if self.config.built_in {
+            self.stop_clock((id, Some(item)));
+        }
         if let Some(connection) = self.connections.get(id).filter(|connection| connection.state != State::Vacant) {
             connection.attempt(item).into_iter().for_each(|attempt| attempt.is_streaming = true);
             self.begin_save(id);
@@ -145,8 +150,11 @@ impl Scheduler {
         self.slots_taken = self.slots_taken + usize::from(was_silent) - usize::from(is_silent);
         if !is_silent && !std::mem::replace(&mut attempt.has_passed, true) {
             server.passed(attempt, self.now);
+            if server.width > 1 {
+                server.window.lasted();
+            }
         } else if !attempt.has_passed {
-            server.window = server.window.saturating_add(1);
+            server.window.grow();
         }
         self.wake(server_id);
     }

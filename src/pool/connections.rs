@@ -1,6 +1,7 @@
 //! The state of each connection.
 
 use std::ops::{Index, IndexMut, Range};
+use std::time::Duration;
 
 use super::job::{Attempt, Clock};
 use super::{ConnectionId, ItemId, ServerId};
@@ -35,6 +36,8 @@ pub struct Connection {
     pub saves: usize,
     /// While opening: whether it counts against `max`, as a server's first connection does.
     pub holds_slot: bool,
+    pub began: Duration,
+    pub has_served: bool,
     pub clock: Clock,
 }
 

@@ -141,6 +141,7 @@ impl Scheduler {
         }
         server.next_turn += 1;
         server.active += 1;
+        server.listings += usize::from(job.work == Work::Folder);
         let paced_at = server.pace.started(self.now);
         if job.work == Work::Check {
             (server.is_checking, server.owes_check, server.checked_at) = (true, false, turn);

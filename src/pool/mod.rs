@@ -26,6 +26,7 @@ mod tests;
 mod timeouts;
 mod timers;
 mod verdicts;
+mod window;
 mod witnesses;
 
 pub use protocol::{

@@ -11,9 +11,17 @@ use super::verdicts::LONGEST_RETRY_AFTER;
 use super::{Command, ConnectionId, Lesson, Outcome, Scheduler, ServerId, WaitReason};
 use crate::model::Fault;
 
-/// One shared socket is held back by its window and by slow start. Small files gain from this many.
-const SOCKETS_FOR_SMALL_FILES: usize = 4;
-const SOCKETS_FOR_LARGE_FILES: usize = 8;
+/// One shared socket is held back by its window and by slow start. A few files gain from the first number
+/// of them, and large or many files from the second.
+const SOCKETS_FOR_A_FEW_FILES: usize = 4;
+const SOCKETS_FOR_MUCH_WORK: usize = 8;
+const MANY_FILES_FOR_A_SOCKET: usize = 16;
+/// A folder is taken for this many files while it is listed, so that the logins are done when they are known.
+const FILES_IN_A_FOLDER: usize = 8;
+/// A further connection is given up if it takes this many times as long as the first, and this long. A full
+/// server may say nothing at all, and files are kept for a connection while it opens.
+const OVERDUE_FACTOR: u32 = 5;
+const SOONEST_OVERDUE: Duration = Duration::from_secs(3);
 /// Retries to replace a connection to a server that has worked, unless `retries` is higher.
 const RECONNECT_RETRIES: u32 = 6;
 
@@ -22,6 +30,7 @@ impl Scheduler {
     pub(super) fn demand(&self, id: ServerId) -> usize {
         let server = &self.servers[id];
         let waiting = usize::try_from(server.queue.waiting()).unwrap_or(usize::MAX);
+        let waiting = waiting.max(server.listings.min(1) * (FILES_IN_A_FOLDER - 1));
         let free_slots = self.config.max.saturating_sub(self.slots_taken.max(server.active));
         (server.active + waiting.saturating_add(self.wanted_parts(id)).min(free_slots)).min(server.concurrency.limit())
     }
@@ -32,8 +41,13 @@ impl Scheduler {
         if server.width > 1 {
             let for_large: usize =
                 server.large_files.iter().map(|file| 1 + file.running_parts + file.wanted_parts).sum();
-            let for_small = demand.div_ceil(2).min(SOCKETS_FOR_SMALL_FILES).max(demand.div_ceil(server.width));
-            return for_small.max(for_large.min(SOCKETS_FOR_LARGE_FILES).min(demand));
+            let for_few = demand.div_ceil(2).min(SOCKETS_FOR_A_FEW_FILES);
+            let for_much = for_large.min(demand).max(demand / MANY_FILES_FOR_A_SOCKET).min(SOCKETS_FOR_MUCH_WORK);
+            return for_few.max(for_much).max(demand.div_ceil(server.width));
+        }
+        if !server.sockets.has_admitted() && self.config.built_in {
+            // They may turn out to be shared.
+            return demand.div_ceil(2).max(demand.min(1));
         }
         let keeps_shares = self.config.even && server.queue.waiting() > 0;
         demand.max(if keeps_shares { server.in_service + server.unopened() } else { 0 })
@@ -60,6 +74,11 @@ impl Scheduler {
             }
             let connection = self.connections.reserve(id);
             self.connections[connection].holds_slot = is_first;
+            self.connections[connection].began = self.now;
+            if let Some(usual) = self.servers[id].opening_time.filter(|_| self.config.built_in && !is_first) {
+                self.timers
+                    .set(self.now + SOONEST_OVERDUE.max(usual * OVERDUE_FACTOR), Timer::Overdue(connection, self.now));
+            }
             self.slots_taken += usize::from(is_first);
             self.servers[id].sockets.begin();
             self.opening += 1;
@@ -83,6 +102,16 @@ impl Scheduler {
         self.servers[self.connections[id].server].sockets.open += 1;
     }
 
+    pub(super) fn overdue(&mut self, id: ConnectionId, began: Duration) {
+        let connection = &self.connections[id];
+        if connection.state == State::Opening
+            && connection.began == began
+            && self.servers[connection.server].in_service > 0
+        {
+            self.commands.push(Command::Expire((id, None)));
+        }
+    }
+
     /// At the end of the run.
     pub(super) fn stop_opening(&mut self, id: ConnectionId) {
         self.end_opening(id);
@@ -101,6 +130,7 @@ impl Scheduler {
                 self.in_service += 1;
                 let (connection, server) = (&mut self.connections[id], &mut self.servers[server_id]);
                 server.sockets.succeeded();
+                server.opening_time = server.opening_time.max(Some(self.now - connection.began));
                 server.in_service += 1;
                 if !self.config.built_in {
                     server.health.reconnected();

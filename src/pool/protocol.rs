@@ -89,6 +89,8 @@ pub enum Event {
     /// Items whose names depend on the rest of the list. They are `Recalled` before it ends.
     Postponed(u64),
     Recalled(u64),
+    /// Its first connections cannot lock an account, so they may open together.
+    NeedsNoLogin(ServerId),
     Queued(ServerId, Range<ItemId>, Work),
     /// The item needs no server.
     Resolved,

@@ -26,7 +26,7 @@ impl Scheduler {
             self.halt(Outcome::ItemFailed(item));
         }
         let mut is_spent = matches!(fault, Fault::Unknown | Fault::Crowded | Fault::Unreachable);
-        let meaning = self.interpret(server, &attempt, fault);
+        let meaning = self.interpret(id, &attempt, fault);
         if job.work == Work::Part && gain != Gain::Bytes && !matches!(meaning, Fault::Busy { .. } | Fault::Denied) {
             self.part_failed(server, item);
         }
@@ -55,13 +55,22 @@ impl Scheduler {
         }
     }
 
-    fn interpret(&mut self, id: ServerId, attempt: &Attempt, fault: Fault) -> Fault {
-        let server = &mut self.servers[id];
+    fn interpret(&mut self, id: ConnectionId, attempt: &Attempt, fault: Fault) -> Fault {
+        let connection = &self.connections[id];
+        let server = &mut self.servers[connection.server];
         let job = attempt.job;
         match fault {
             Fault::Crowded | Fault::Unreachable => {
-                let has_company = server.active > 0 || server.in_service + server.sockets.opening > 1;
-                if has_company && job.refusals < MOST_CROWDED_PASSES { Fault::Crowded } else { Fault::Transient }
+                let has_company =
+                    server.active > 0 || server.sockets.admitted().max(server.in_service + server.sockets.opening) > 1;
+                // All that opened before the first hang-up may have had the same, which shows only when they are used.
+                let was_never_alive =
+                    !connection.has_served && connection.began <= *server.first_hang_up.get_or_insert(self.now);
+                if has_company && (was_never_alive || job.refusals < MOST_CROWDED_PASSES) {
+                    Fault::Crowded
+                } else {
+                    Fault::Transient
+                }
             }
             Fault::Denied if server.denies_when_full || job.work == Work::Part => Fault::Denied,
             Fault::Denied if server.ran_alone(attempt) || server.true_denials >= DENIALS_TO_BELIEVE => {

@@ -146,6 +146,10 @@ impl Scheduler {
             }
             Event::Postponed(count) => self.postponed += count,
             Event::Recalled(count) => self.postponed -= count,
+            Event::NeedsNoLogin(id) => {
+                self.meet(id);
+                self.servers[id].sockets.needs_no_login = true;
+            }
             Event::Queued(server, items, work) => self.queued(server, items, work),
             Event::Resolved => {
                 self.unqueued -= 1;
@@ -186,6 +190,7 @@ impl Scheduler {
                 self.servers[id].wake(now);
                 self.change_queue(id, |queue| queue.release_held(now));
             }
+            Timer::Overdue(id, began) => self.overdue(id, began),
             Timer::Step => {}
         }
     }

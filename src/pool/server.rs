@@ -9,11 +9,8 @@ use super::pace::Pace;
 use super::queue::Queue;
 use super::shares::Shares;
 use super::socket_limit::SocketLimit;
+use super::window::Window;
 use super::{Config, ConnectionId, ItemId};
-
-/// A built-in source starts so many downloads at once, and one more for each that is not refused.
-/// A server with a low limit is thus spared a flood, and a wide pool still fills in a few round trips.
-const FIRST_WINDOW: usize = 40;
 
 /// With fewer, refusals are too common to say much about a file.
 const PASSES_FOR_EACH_REFUSAL: usize = 5;
@@ -50,7 +47,9 @@ pub struct Server {
     /// How many jobs it has been given in all.
     pub total: u64,
     pub active: usize,
-    pub window: usize,
+    /// Those of `active` that are listings.
+    pub listings: usize,
+    pub window: Window,
     /// The most downloads that it has been seen to take at once, and how many it has taken in all.
     proven: usize,
     passes: usize,
@@ -76,6 +75,9 @@ pub struct Server {
     /// A denied file waits to be asked for alone.
     pub is_isolating: bool,
     pub last_download_time: Duration,
+    /// The longest that one of its connections has taken to open.
+    pub opening_time: Option<Duration>,
+    pub first_hang_up: Option<Duration>,
     /// It has lost a connection or refused something, so shares no longer count on unopened ones.
     pub is_disturbed: bool,
     pub given_up: Option<GivenUp>,
@@ -97,7 +99,8 @@ impl Server {
             large_files: Vec::new(),
             total: 0,
             active: 0,
-            window: if config.built_in { FIRST_WINDOW } else { usize::MAX },
+            listings: 0,
+            window: Window::new(config.built_in),
             proven: 0,
             passes: 0,
             refused_files: 0,
@@ -115,6 +118,8 @@ impl Server {
             true_denials: 0,
             is_isolating: false,
             last_download_time: Duration::ZERO,
+            opening_time: None,
+            first_hang_up: None,
             is_disturbed: false,
             given_up: None,
             is_runnable: false,
@@ -123,7 +128,7 @@ impl Server {
 
     /// Whether its limits allow one more attempt, apart from the time.
     pub fn has_room(&self) -> bool {
-        self.active < self.concurrency.limit().min(self.concurrency.max).min(self.window)
+        self.active < self.concurrency.limit().min(self.concurrency.max).min(self.window.size())
             && !self.health.is_on_trial
             && !(self.is_isolating && self.active > 0)
     }
@@ -168,7 +173,7 @@ impl Server {
             self.denies_when_full |= attempt.job.was_denied;
             self.is_isolating &= !attempt.job.was_denied;
         }
-        self.window = self.window.saturating_add(1);
+        self.window.grow();
         self.last_download_time = now.saturating_sub(attempt.started_at);
         self.health.passed(attempt.turn, self.next_turn);
         self.passes = self.passes.saturating_add(1);

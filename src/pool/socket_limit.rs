@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use crate::model::Fault;
 
-/// Built-in sessions open this many at a time for each that was admitted. A server that admits one or
-/// three is thus refused once or little more, and a wide pool still opens in a few round trips.
-const GROWTH: usize = 3;
+/// Built-in sessions open this many at a time for each that was admitted, so that the usual 8 take two turns.
+const GROWTH: usize = 7;
+/// More overflow the queue of connections that some servers have yet to accept: vsftpd's holds 32.
+const MOST_AT_ONCE: usize = 24;
+const FIRST_WITHOUT_LOGIN: usize = 8;
 /// A limit that the server never stated may have been a passing fault, and is tested after this.
 const UNSTATED_LIMIT_LIFE: Duration = Duration::from_secs(30);
 
@@ -17,6 +19,7 @@ pub struct SocketLimit {
     /// The most that have been open at once. Below this, a new one is a replacement.
     admitted: usize,
     opens_singly: bool,
+    pub needs_no_login: bool,
     /// Whether the connections that are opening have overlapped.
     have_overlapped: bool,
     /// Connected and not yet closed.
@@ -35,6 +38,7 @@ impl SocketLimit {
             expires_at: None,
             admitted: 0,
             opens_singly,
+            needs_no_login: false,
             have_overlapped: false,
             open: 0,
             opening: 0,
@@ -47,6 +51,10 @@ impl SocketLimit {
         self.limit
     }
 
+    pub fn admitted(&self) -> usize {
+        self.admitted
+    }
+
     pub fn has_admitted(&self) -> bool {
         self.admitted > 0
     }
@@ -55,7 +63,9 @@ impl SocketLimit {
         if self.expires_at.is_some_and(|at| at <= now) {
             self.forget_unstated_limit();
         }
-        let at_once = if self.opens_singly || self.refusals > 0 { 1 } else { (self.admitted * GROWTH).max(1) };
+        let first = if self.needs_no_login { FIRST_WITHOUT_LOGIN } else { 1 };
+        let is_wary = self.opens_singly || self.refusals > 0;
+        let at_once = if is_wary { 1 } else { (self.admitted * GROWTH).clamp(first, MOST_AT_ONCE) };
         self.opening < at_once && self.open + self.opening < self.limit
     }
 

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Operation, ServerId};
+use super::{ConnectionId, Operation, ServerId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
     Timeout(Operation),
     Server(ServerId),
+    /// For the opening that began at this time.
+    Overdue(ConnectionId, Duration),
     /// Nothing to do but step.
     Step,
 }

@@ -20,6 +20,8 @@ pub struct Endpoint {
     /// The URL's user and password, percent-decoded, where a session is tied to a login.
     pub user: Option<Vec<u8>>,
     pub password: Option<Vec<u8>>,
+    /// It is a mirror on another host, for which the login in the options is not meant.
+    pub is_foreign: bool,
 }
 
 /// A function of the user's that gives the headers for a URL.
@@ -37,7 +39,11 @@ pub trait Source: Send + Sync {
     /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
     fn endpoint(&self, url: &Url) -> Result<Endpoint>;
 
-    /// Connects and logs in. The first session of an endpoint opens alone.
+    /// Whether `open` sends a login. Then the first session of an endpoint opens alone.
+    fn logs_in(&self) -> bool {
+        true
+    }
+
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>>;
 }
 

@@ -40,7 +40,9 @@ impl Dispatcher {
 
     pub(super) fn admit(&mut self, item: ItemId, task: Arc<Task>, admission: Admission, outbox: &mut Outbox) {
         let server = match admission {
-            Admission::Download(address) => Some(address.map_or(0, |address| self.servers.id_of(address))),
+            Admission::Download(address) => {
+                Some(address.map_or(0, |address| self.servers.id_of(address, &mut outbox.events)))
+            }
             Admission::Nothing(saved) => {
                 self.finish(item, &task, Some(saved), outbox);
                 return outbox.events.push(Event::Resolved);
@@ -125,7 +127,10 @@ impl Dispatcher {
                 self.blame(server, failure, outbox);
             }
             (_, None) => outbox.events.push(Event::Downloaded(id, item)),
-            (Ending::Moved(address), _) => outbox.events.push(Event::Moved(id, item, self.servers.id_of(address))),
+            (Ending::Moved(address), _) => {
+                let to = self.servers.id_of(address, &mut outbox.events);
+                outbox.events.push(Event::Moved(id, item, to));
+            }
             (Ending::Failed(failure, gain), Some(task))
                 if is_lost && met_dead_session(&task, &running, &failure, gain) =>
             {

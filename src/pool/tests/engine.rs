@@ -211,6 +211,9 @@ impl Engine {
 
     pub fn queue(&mut self, item: ItemId, server: ServerId, work: Work) {
         (self.items[item as usize].home, self.items[item as usize].at) = (server, server);
+        if !self.world.hosts[server].needs_login {
+            self.tell(Event::NeedsNoLogin(server));
+        }
         self.tell(Event::Queued(server, item..item + 1, work));
     }
 

@@ -62,7 +62,7 @@ fn max_startups_limits_logins_and_not_sessions() {
     let host = Host { most_logins: 2, ..slow(1) };
     let record = simulate(Config { retries: 0, ..built_in(1000, 16) }, World::new(1000, host));
     assert_eq!((record.outcome, record.most_in_flight), (Some(Outcome::Done), 16));
-    assert_within!(record.failed_connects, 1..4);
+    assert_within!(record.failed_connects, 1..7);
     assert_within!(record.ended_at, ..ms(6800));
 }
 

@@ -10,7 +10,7 @@ use crate::pool::{Config, Outcome};
 fn assert_pace_is_learnt(per_second: u32, burst: u32, delays: bool, slack: f64, most_refused: usize) {
     for round_trip in [Duration::from_micros(200), ms(5), ms(40)] {
         for (seed, (width, max)) in (0..).zip(SHAPES) {
-            let host = Host { round_trip, transfer: Duration::from_micros(100), ..wide(width) };
+            let host = Host { round_trip, transfer: Duration::from_micros(100), needs_login: false, ..wide(width) };
             let config = Config { seed, retries: 0, ..built_in(1000, max) };
             let unlimited = simulate(config.clone(), World::new(1000, host)).ended_at;
             let ideal = unlimited.max(secs((1000 - burst).into()) / per_second);

@@ -62,6 +62,7 @@ impl Source for Ftp {
             .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
         let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
         Ok(Endpoint {
+            is_foreign: false,
             scheme: url.scheme().to_owned(),
             host: host.to_string(),
             port: url.port().filter(|&port| port != server::default_port(url.scheme())),

@@ -45,8 +45,8 @@ pub struct Known {
 
 impl Server {
     pub fn new(dialer: Arc<Dialer>, endpoint: &Endpoint) -> Self {
-        let Endpoint { scheme, host, port, user, password } = endpoint.clone();
-        let Login { user, password } = dialer.login(&host, Login { user, password });
+        let Endpoint { scheme, host, port, user, password, is_foreign } = endpoint.clone();
+        let Login { user, password } = dialer.login(&host, Login { user, password }, is_foreign);
         let user = user.unwrap_or_else(|| "anonymous".into());
         let is_anonymous = user.eq_ignore_ascii_case(b"anonymous") || user.eq_ignore_ascii_case(b"ftp");
         let password = password.unwrap_or_else(|| if is_anonymous { "ftp@example.com".into() } else { Vec::new() });

@@ -40,7 +40,7 @@ pub struct Options {
 /// A login goes with each request, so URLs with different ones share sockets.
 pub fn endpoint_of(url: &Url) -> Endpoint {
     let (scheme, host) = (url.scheme().to_owned(), url.host_str().unwrap_or_default().to_owned());
-    Endpoint { scheme, host, port: url.port(), user: None, password: None }
+    Endpoint { scheme, host, port: url.port(), user: None, password: None, is_foreign: false }
 }
 
 /// What the run has learnt of a server.

@@ -48,6 +48,10 @@ impl Source for HttpSource {
         Ok(client::endpoint_of(url))
     }
 
+    fn logs_in(&self) -> bool {
+        false
+    }
+
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
         Ok(Arc::new(HttpSession::open(self.0.clone(), endpoint).await?))
     }

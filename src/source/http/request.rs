@@ -33,7 +33,7 @@ impl BaseHeaders {
             (header::ACCEPT_ENCODING, HeaderValue::from_static("identity")),
         ]);
         let mut redirected = listed.clone();
-        listed.extend(authorization(&options.dialer.login(host, Login::default())));
+        listed.extend(authorization(&options.dialer.login(host, Login::default(), false)));
         listed.extend(options.headers.clone());
         redirected.extend(options.dialer.netrc_login(host, None).map(authorization).unwrap_or_default());
         redirected.extend(public_part(&options.headers));
@@ -138,6 +138,7 @@ impl Outgoing<'_> {
         let login =
             login_of(url).or_else(|| login_of(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
         let Options { dialer, headers, .. } = &*self.client.options;
-        (!headers.contains_key(header::AUTHORIZATION)).then(|| dialer.login(url.host_str().unwrap_or_default(), login))
+        (!headers.contains_key(header::AUTHORIZATION))
+            .then(|| dialer.login(url.host_str().unwrap_or_default(), login, false))
     }
 }

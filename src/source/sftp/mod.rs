@@ -64,6 +64,7 @@ impl Source for Sftp {
             .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
         let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
         Ok(Endpoint {
+            is_foreign: false,
             scheme: url.scheme().to_owned(),
             host: host.to_string(),
             // Port 22 is not the same as none, for which ~/.ssh/config may name another.

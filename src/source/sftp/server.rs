@@ -52,9 +52,9 @@ impl Server {
             user: user.as_deref(),
             agent_socket: settings.agent_socket.as_deref(),
         })?;
-        let is_password_given = endpoint.password.is_some() || settings.has_password;
+        let is_password_given = endpoint.password.is_some() || (settings.has_password && !endpoint.is_foreign);
         let login = net::Login { user: config.user.clone().map(String::into_bytes), password: endpoint.password };
-        let login = settings.dialer.login(&endpoint.host, login);
+        let login = settings.dialer.login(&endpoint.host, login, endpoint.is_foreign);
         Ok(Self {
             host_keys: Arc::new(HostKeys::look_up(&config, &settings.pins)?),
             user: login.user.map(text).transpose()?.unwrap_or_else(|| settings.home.user.clone()),
