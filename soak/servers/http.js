@@ -78,12 +78,22 @@ const secure = http2
   })
 
 /**
+ * Node's HTTP/2 server can stop reading, and so miss that a client has reset its socket. The system still knows.
+ * @param {net.Socket & { _handle?: { getpeername(into: object): number } }} socket
+ */
+function closeOnceReset(socket) {
+  const timer = setInterval(() => socket._handle?.getpeername({}) === 0 || socket.destroy(), 500)
+  socket.on('close', () => clearInterval(timer))
+}
+
+/**
  * @param {import('../support/borrowed.js').Scope} scope
  * @param {Site} site
  * @param {boolean} isHttp2
  */
 async function serveHttp(scope, site, isHttp2) {
   const door = net.createServer({ noDelay: true }, (socket) => {
+    if (isHttp2) closeOnceReset(socket)
     if (site.admits(socket, site.sockets.size)) (isHttp2 ? secure : plain).emit('connection', socket)
     else socket.resetAndDestroy()
   })
