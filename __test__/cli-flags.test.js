@@ -56,10 +56,10 @@ test('a flag that is unknown, or that another tool means otherwise, is refused w
 
 test('-j bounds both files and sockets', async () => {
   for (const [line, expected] of [
-    ['', [256, 8]],
+    ['', [1024, 8]],
     ['-j 3', [3, 3]],
     ['-j 32', [32, 32]],
-    ['--max-sockets 2', [256, 2]],
+    ['--max-sockets 2', [1024, 2]],
     ['-j 32 --max-sockets 2', [32, 2]],
     ['-j 2 --max-sockets 32', [2, 2]],
   ]) {

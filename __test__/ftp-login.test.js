@@ -5,7 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { inspect } = require('node:util')
-const { ftp } = require('..')
+const { ftp, pooledDownload } = require('..')
 const { fetchAll, serveFtp } = require('./support/ftp-server.js')
 const { range, rejectionOf, sleep, tempDir } = require('./support/util.js')
 

@@ -150,7 +150,7 @@ impl Dialer {
     /// The login for a listed URL: its own, with the gaps filled from the options and then from netrc.
     pub fn login(&self, host: &str, of_url: Login, is_foreign: bool) -> Login {
         if is_foreign {
-            let entry = self.netrc_login(host, of_url.user.as_deref());
+            let entry = self.netrc.find(Some(host), of_url.user.as_deref());
             return of_url.or(entry.unwrap_or(&Login::default()));
         }
         let login = of_url.or(&self.given_login);
