@@ -139,13 +139,18 @@ describe('mirrors', { concurrency: true }, () => {
     assert.deepEqual(statuses, Array(30).fill('unchanged'))
   })
 
-  test('do not get the login in the first URL', async (t) => {
+  test("on another origin get neither the URL's login nor the options' secrets", async (t) => {
     const [first, mirror] = [await serve(t, (_, response) => response.writeHead(404).end()), await serve(t)]
-    const item = { url: first.url('a').replace('//', '//me:secret@'), mirrors: [mirror.url('a')] }
-    await pooledDownload(http(), () => {}, [item], 1)
+    for (const [url, options] of [
+      [first.url('a').replace('//', '//me:secret@'), {}],
+      [first.url('a'), { user: 'me', password: 'secret' }],
+      [first.url('a'), { headers: { authorization: 'Bearer secret' } }],
+    ]) {
+      await pooledDownload(http(options), () => {}, [{ url, mirrors: [mirror.url('a')] }], 1)
+    }
     assert.deepEqual(
-      [first, mirror].map(({ requests }) => 'authorization' in requests[0].headers),
-      [true, false],
+      [first, mirror].map(({ requests }) => requests.map(({ headers }) => 'authorization' in headers)),
+      [Array(3).fill(true), Array(3).fill(false)],
     )
   })
 })
