@@ -96,6 +96,19 @@ for (const [kind, streamOf] of Object.entries(KINDS)) {
       assertFolder(folder, {})
     })
 
+    test('that stalls on its way to a directory times out, and is retried', { timeout: 20_000 }, async (t) => {
+      const [folder, errors] = [tempDir(t), []]
+      async function* stalling() {
+        yield Buffer.from('half')
+        await never()
+      }
+      const connect = connectWith(() => streamOf(errors.length === 0 ? stalling() : chunksOf('whole')))
+      const options = { timeout: 500, retries: 5, shouldRetry: ({ name }) => errors.push(name) }
+      await pooledDownload(connect, toDirectory(folder), ['a'], 1, options)
+      assert.equal(errors[0], 'TimeoutError')
+      assertFolder(folder, { a: 'whole' })
+    })
+
     for (const cause of ['timeout', 'signal']) {
       test(`that arrives too late for the ${cause} is let go of, and not saved`, async () => {
         const [late, controller] = [gate(), new AbortController()]
