@@ -139,18 +139,21 @@ describe('names', () => {
   })
 
   test('a URL listed twice is no error, though it is large or its contents change', async (t) => {
-    let count = 0
+    const answers = []
     const large = bytesOf('large', 2 ** 21)
     const { url } = await serve(t, (request, response) =>
-      request.url === '/large' ? sendFile(request, response, large) : response.end(`answer ${count++}`.repeat(count)),
+      request.url === '/large'
+        ? sendFile(request, response, large)
+        : response.end(answers[answers.push(`answer ${answers.length}`.repeat(answers.length + 1)) - 1]),
     )
     const folder = tempDir(t)
     await download(
       folder,
       range(16).map((index) => url(index % 2 ? 'large' : 'changing')),
     )
-    const number = Number(/\d/.exec(fs.readFileSync(path.join(folder, 'changing'), 'utf8')))
-    assertFolder(folder, { large, changing: `answer ${number}`.repeat(number + 1) })
+    assert.deepEqual(filesIn(folder), ['changing', 'large'])
+    assert.ok(fs.readFileSync(path.join(folder, 'large')).equals(large))
+    assert.ok(answers.length > 1 && answers.includes(fs.readFileSync(path.join(folder, 'changing'), 'utf8')))
   })
 
   test('two items with one path: the later fails', async (t) => {

@@ -184,7 +184,8 @@ for (const [connectName, makeConnect] of [
         })
         await run(range(30), 8)
         assertFolder(folder, filesOf(range(30)))
-        assert.ok(server.requests.length < 30 + 15)
+        // Six of the first eight are refused, and so are the probes for a higher limit or a pace.
+        assert.ok(server.requests.length < 30 + 25, `${server.requests.length} requests`)
       })
 
       test('onProgress ends with the final counts, and a throw from it fails the run', async (t) => {

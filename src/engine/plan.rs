@@ -10,7 +10,8 @@ const SMALLEST_BLIND_PART: u64 = 4 * 1024 * 1024;
 /// A server that answers sooner than this is so near that a second socket may gain nothing.
 const NEAR: Duration = Duration::from_millis(3);
 const SHORTEST_START_UP: Duration = Duration::from_millis(100);
-const LONG_SILENCE: Duration = Duration::from_secs(1);
+const MARK_INTERVAL: Duration = Duration::from_millis(150);
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
 /// After this many requests that brought nothing, the file is left to one.
 const MOST_BARREN: u32 = 32;
 
@@ -25,6 +26,8 @@ pub struct Claim {
     pub reach: u64,
     began: Instant,
     heard_at: Instant,
+    /// Where it was at two recent times, the earlier first. Its speed since it began says little after slow start.
+    marks: [(Instant, u64); 2],
 }
 
 impl Claim {
@@ -37,12 +40,16 @@ impl Claim {
     }
 
     fn rate(&self, now: Instant) -> f64 {
-        (self.range.start - self.first) as f64 / (now - self.began).as_secs_f64().max(1e-3)
+        let (then, position) = self.marks[0];
+        (self.range.start - position) as f64 / (now - then).as_secs_f64().max(1e-3)
     }
 
     pub fn advance(&mut self, bytes: usize) {
-        self.range.start += bytes as u64;
         self.heard_at = Instant::now();
+        if self.heard_at - self.marks[1].0 >= MARK_INTERVAL {
+            self.marks = [self.marks[1], (self.heard_at, self.range.start)];
+        }
+        self.range.start += bytes as u64;
     }
 }
 
@@ -117,14 +124,12 @@ impl Plan {
         (claim.has_written() && now - claim.began >= self.start_up() * 2).then(|| claim.left() as f64 / claim.rate(now))
     }
 
-    fn is_stuck(&self, claim: &Claim, now: Instant) -> bool {
-        // With no part to compare it with, the server may be stuck for all.
-        self.best_rate > 0.0 && now - claim.heard_at > LONG_SILENCE.max(self.start_up() * 4)
-    }
-
+    /// Far slower than one that has ended, or silent. With none to compare it with, the server may be so for all.
     fn is_laggard(&self, claim: &Claim, now: Instant) -> bool {
+        let patience = SHORTEST_PATIENCE.max(self.start_up() * 4);
         let is_long = self.time_left(claim, now).is_some_and(|time| time > self.start_up().as_secs_f64() * 2.0);
-        self.is_stuck(claim, now) || (is_long && claim.rate(now) * 4.0 < self.best_rate)
+        let is_slow = is_long && now - claim.began > patience && claim.rate(now) * 4.0 < self.best_rate;
+        is_slow || (self.best_rate > 0.0 && now - claim.heard_at > patience)
     }
 
     fn helpers_for(&self, claim: &Claim, now: Instant) -> u64 {
@@ -141,7 +146,7 @@ impl Plan {
         let range = if self.gaps.is_empty() { self.divide(now)? } else { self.gaps.remove(0) };
         self.next_id += 1;
         let (id, first, reach) = (self.next_id, range.start, range.end);
-        self.claims.push(Claim { id, first, range, reach, began: now, heard_at: now });
+        self.claims.push(Claim { id, first, range, reach, began: now, heard_at: now, marks: [(now, first); 2] });
         self.claims.last_mut()
     }
 
@@ -155,7 +160,9 @@ impl Plan {
         // A request that is cut short wastes its socket, so the first ones are sized for all that will come.
         let expected =
             if self.best_rate > 0.0 { 1 } else { (self.claims.len() + self.wanted(now)).min(self.most_parts) };
-        let size = (claim.left() / 2).min(self.left() / expected as u64);
+        // It goes on at full speed while the new one starts up.
+        let lead = ((claim.rate(now) * self.start_up().as_secs_f64()) as u64).min(claim.left() / 2);
+        let size = ((claim.left() - lead) / 2).min((self.left() - lead) / expected as u64).max(1);
         let end = &mut self.claims[index].range.end;
         *end -= size;
         Some(*end..*end + size)

@@ -27,7 +27,7 @@ impl Address {
     pub fn of_mirror(url: Option<&Url>, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
         let (source, url) = sources.find(url)?;
         let is_elsewhere = own.is_none_or(|own| (own.host(), own.port()) != (url.host(), url.port()));
-        let endpoint = Endpoint { is_foreign: is_elsewhere && source.logs_in(), ..source.endpoint(url)? };
+        let endpoint = Endpoint { is_foreign: is_elsewhere && source.traits().logs_in, ..source.endpoint(url)? };
         Ok(Arc::new(Self { endpoint, source: source.clone() }))
     }
 }
@@ -59,7 +59,7 @@ impl Servers {
         if let Some(id) = self.ids.get(&address.endpoint) {
             return *id;
         }
-        events.extend((!address.source.logs_in()).then_some(Event::NeedsNoLogin(self.all.len())));
+        events.push(Event::Met(self.all.len(), address.source.traits()));
         self.ids.insert(address.endpoint.clone(), self.all.len());
         self.all.push(Server { address, last_failure: None, known_good: None });
         self.all.len() - 1

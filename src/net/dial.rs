@@ -14,6 +14,7 @@ use tokio_rustls::client::TlsStream;
 
 use super::login::Login;
 use super::netrc::Netrc;
+use super::prompt_acks::PromptAcks;
 use super::proxy::{self, Proxies, Proxy};
 use super::tcp::{self, Address, Stream};
 use super::tls::{self, Tls};
@@ -66,7 +67,7 @@ impl Dialer {
                 let tcp = tcp::connect(server).await?;
                 // A socket that has already been reset has no address.
                 let address = tcp.peer_addr().map_err(|error| server.unreachable(&error).with_fault(Fault::Crowded))?;
-                return Ok((Box::new(tcp) as Box<dyn Stream>, Some(address)));
+                return Ok((Box::new(PromptAcks::new(tcp)) as Box<dyn Stream>, Some(address)));
             };
             Ok((Box::pin(self.tunnel(proxy, server)).await?, None))
         };

@@ -4,6 +4,7 @@ mod bandwidth;
 mod dial;
 mod login;
 mod netrc;
+mod prompt_acks;
 mod proxy;
 mod stall;
 mod tcp;

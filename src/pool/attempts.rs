@@ -154,7 +154,7 @@ impl Scheduler {
                 server.window.lasted();
             }
         } else if !attempt.has_passed {
-            server.window.grow();
+            server.window.grow(server.refused_files > 0);
         }
         self.wake(server_id);
     }

@@ -116,9 +116,11 @@ impl Scheduler {
         if server.shared.is_empty() {
             return None;
         }
-        // Slots on a shared socket are all alike, so none has to wait for its turn. Some work is
-        // kept for the sockets that are still opening.
-        let most = self.demand(id).div_ceil((self.servers[id].in_service + self.servers[id].sockets.opening).max(1));
+        // Slots on a shared socket are all alike, so none has to wait for its turn. At first some work is
+        // kept for the sockets that opened along with this one.
+        let coming = if server.has_served { 0 } else { server.sockets.opening };
+        let sockets = (server.in_service + coming).max(1);
+        let most = self.demand(id).div_ceil(sockets);
         self.least_loaded(id, |connection| connection.attempts.len() < most).map(|connection| (connection, true))
     }
 

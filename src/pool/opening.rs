@@ -17,7 +17,7 @@ const SOCKETS_FOR_A_FEW_FILES: usize = 4;
 const SOCKETS_FOR_MUCH_WORK: usize = 8;
 const MANY_FILES_FOR_A_SOCKET: usize = 16;
 /// A folder is taken for this many files while it is listed, so that the logins are done when they are known.
-const FILES_IN_A_FOLDER: usize = 8;
+const FILES_IN_A_FOLDER: usize = 16;
 /// A further connection is given up if it takes this many times as long as the first, and this long. A full
 /// server may say nothing at all, and files are kept for a connection while it opens.
 const OVERDUE_FACTOR: u32 = 5;
@@ -30,7 +30,10 @@ impl Scheduler {
     pub(super) fn demand(&self, id: ServerId) -> usize {
         let server = &self.servers[id];
         let waiting = usize::try_from(server.queue.waiting()).unwrap_or(usize::MAX);
-        let waiting = waiting.max(server.listings.min(1) * (FILES_IN_A_FOLDER - 1));
+        let waiting = waiting.max(
+            usize::from(server.listings > 0 || server.queue.has_folders())
+                * (FILES_IN_A_FOLDER - server.listings.min(1)),
+        );
         let free_slots = self.config.max.saturating_sub(self.slots_taken.max(server.active));
         (server.active + waiting.saturating_add(self.wanted_parts(id)).min(free_slots)).min(server.concurrency.limit())
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::model::Fault;
+use crate::model::{Fault, Traits};
 
 /// A connection of the user's, or a session of a built-in source. The number is reused once it is closed.
 pub type ConnectionId = usize;
@@ -89,8 +89,8 @@ pub enum Event {
     /// Items whose names depend on the rest of the list. They are `Recalled` before it ends.
     Postponed(u64),
     Recalled(u64),
-    /// Its first connections cannot lock an account, so they may open together.
-    NeedsNoLogin(ServerId),
+    /// Before the server's first item. Without it, the server is taken to be `Traits::CAUTIOUS`.
+    Met(ServerId, Traits),
     Queued(ServerId, Range<ItemId>, Work),
     /// The item needs no server.
     Resolved,

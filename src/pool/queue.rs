@@ -59,6 +59,10 @@ impl Queue {
         }
     }
 
+    pub fn has_folders(&self) -> bool {
+        !self.folders.is_empty()
+    }
+
     pub fn take_folder(&mut self) -> Option<Job> {
         self.folders.pop_front().map(|item| Job::new(item, Work::Folder))
     }

@@ -146,9 +146,10 @@ impl Scheduler {
             }
             Event::Postponed(count) => self.postponed += count,
             Event::Recalled(count) => self.postponed -= count,
-            Event::NeedsNoLogin(id) => {
+            Event::Met(id, traits) => {
                 self.meet(id);
-                self.servers[id].sockets.needs_no_login = true;
+                self.servers[id].sockets.opens_together = traits.opens_together;
+                self.servers[id].window.suit(traits);
             }
             Event::Queued(server, items, work) => self.queued(server, items, work),
             Event::Resolved => {

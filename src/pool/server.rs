@@ -173,7 +173,7 @@ impl Server {
             self.denies_when_full |= attempt.job.was_denied;
             self.is_isolating &= !attempt.job.was_denied;
         }
-        self.window.grow();
+        self.window.grow(self.refused_files > 0);
         self.last_download_time = now.saturating_sub(attempt.started_at);
         self.health.passed(attempt.turn, self.next_turn);
         self.passes = self.passes.saturating_add(1);

@@ -8,7 +8,7 @@ use crate::model::Fault;
 const GROWTH: usize = 7;
 /// More overflow the queue of connections that some servers have yet to accept: vsftpd's holds 32.
 const MOST_AT_ONCE: usize = 24;
-const FIRST_WITHOUT_LOGIN: usize = 8;
+const FIRST_TOGETHER: usize = 8;
 /// A limit that the server never stated may have been a passing fault, and is tested after this.
 const UNSTATED_LIMIT_LIFE: Duration = Duration::from_secs(30);
 
@@ -19,7 +19,7 @@ pub struct SocketLimit {
     /// The most that have been open at once. Below this, a new one is a replacement.
     admitted: usize,
     opens_singly: bool,
-    pub needs_no_login: bool,
+    pub opens_together: bool,
     /// Whether the connections that are opening have overlapped.
     have_overlapped: bool,
     /// Connected and not yet closed.
@@ -38,7 +38,7 @@ impl SocketLimit {
             expires_at: None,
             admitted: 0,
             opens_singly,
-            needs_no_login: false,
+            opens_together: false,
             have_overlapped: false,
             open: 0,
             opening: 0,
@@ -63,7 +63,7 @@ impl SocketLimit {
         if self.expires_at.is_some_and(|at| at <= now) {
             self.forget_unstated_limit();
         }
-        let first = if self.needs_no_login { FIRST_WITHOUT_LOGIN } else { 1 };
+        let first = if self.opens_together { FIRST_TOGETHER } else { 1 };
         let is_wary = self.opens_singly || self.refusals > 0;
         let at_once = if is_wary { 1 } else { (self.admitted * GROWTH).clamp(first, MOST_AT_ONCE) };
         self.opening < at_once && self.open + self.opening < self.limit

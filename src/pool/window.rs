@@ -2,7 +2,10 @@
 //!
 //! It starts small, which spares a server with a low limit a flood, and fills a wide pool in a few round trips.
 
-const FIRST: usize = 40;
+use crate::model::Traits;
+
+const FIRST: usize = 32;
+const FIRST_UNREFUSED: usize = 256;
 const GROWTH: usize = 2;
 /// So many downloads that each last keep any link busy. More would only be more unfinished files.
 const ENOUGH_LASTING: usize = 128;
@@ -15,14 +18,20 @@ impl Window {
         Self(if built_in { FIRST } else { usize::MAX })
     }
 
+    pub fn suit(&mut self, traits: Traits) {
+        if !traits.refuses_requests {
+            self.0 = self.0.max(FIRST_UNREFUSED);
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.0
     }
 
     /// A download was not refused.
-    pub fn grow(&mut self) {
+    pub fn grow(&mut self, has_refused_others: bool) {
         if self.0 < LARGEST {
-            self.0 += GROWTH;
+            self.0 += if has_refused_others { 1 } else { GROWTH };
         }
     }
 

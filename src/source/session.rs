@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use url::Url;
 
-use crate::model::{Code, Failure, Item, Result, Version};
+use crate::model::{Code, Failure, Item, Result, Traits, Version};
 
 /// A server, as far as limits and logins go. URLs with equal endpoints share sessions.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -39,9 +39,8 @@ pub trait Source: Send + Sync {
     /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
     fn endpoint(&self, url: &Url) -> Result<Endpoint>;
 
-    /// Whether `open` sends a login. Then the first session of an endpoint opens alone.
-    fn logs_in(&self) -> bool {
-        true
+    fn traits(&self) -> Traits {
+        Traits::CAUTIOUS
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>>;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::referee::{Record, Referee};
 use super::transfers::{Stage, Transfer};
 use super::world::{Entry, World, ms, secs};
-use crate::model::Fault;
+use crate::model::{Fault, Traits};
 use crate::pool::{Command, Config, ConnectionId, Event, ItemId, Operation, Scheduler, ServerId, Work};
 
 pub enum Happening {
@@ -211,8 +211,8 @@ impl Engine {
 
     pub fn queue(&mut self, item: ItemId, server: ServerId, work: Work) {
         (self.items[item as usize].home, self.items[item as usize].at) = (server, server);
-        if !self.world.hosts[server].needs_login {
-            self.tell(Event::NeedsNoLogin(server));
+        if self.world.hosts[server].opens_together {
+            self.tell(Event::Met(server, Traits { opens_together: true, ..Traits::CAUTIOUS }));
         }
         self.tell(Event::Queued(server, item..item + 1, work));
     }

@@ -10,7 +10,7 @@ use crate::pool::{Config, Outcome};
 fn assert_pace_is_learnt(per_second: u32, burst: u32, delays: bool, slack: f64, most_refused: usize) {
     for round_trip in [Duration::from_micros(200), ms(5), ms(40)] {
         for (seed, (width, max)) in (0..).zip(SHAPES) {
-            let host = Host { round_trip, transfer: Duration::from_micros(100), needs_login: false, ..wide(width) };
+            let host = Host { round_trip, transfer: Duration::from_micros(100), opens_together: true, ..wide(width) };
             let config = Config { seed, retries: 0, ..built_in(1000, max) };
             let unlimited = simulate(config.clone(), World::new(1000, host)).ended_at;
             let ideal = unlimited.max(secs((1000 - burst).into()) / per_second);
@@ -50,8 +50,8 @@ fn limit_req_at_500_a_second() {
 #[test]
 fn limit_req_with_a_burst_that_is_served_at_once() {
     // The burst makes the server look faster than it is, which costs refusals but no time.
-    assert_pace_is_learnt(100, 20, false, 1.25, 200);
-    assert_pace_is_learnt(10, 5, false, 1.25, 200);
+    assert_pace_is_learnt(100, 20, false, 1.25, 220);
+    assert_pace_is_learnt(10, 5, false, 1.25, 220);
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn built_in_call(rng: &mut Rng) -> (Config, World) {
     let hosts = (0..servers).map(|_| {
         let mut host = Host { width: pick(rng, &[1, 100]), transfer: ms(pick(rng, &[1, 20, 1500])), ..Host::default() };
         host.jitter = ms(pick(rng, &[0, 3, 50]));
-        host.needs_login = rng.bool();
+        host.opens_together = rng.bool();
         match rng.u8(..8) {
             0 => host.most_sockets = (rng.usize(1..5), pick(rng, &[BUSY, Fault::Crowded, Fault::Unreachable])),
             1 => host.most_downloads = (rng.usize(1..5), pick(rng, &[BUSY, Fault::Busy { retry_after: secs(1) }])),

@@ -131,7 +131,7 @@ pub struct Host {
     pub most_sockets: (usize, Fault),
     pub most_downloads: (usize, Fault),
     pub most_logins: usize,
-    pub needs_login: bool,
+    pub opens_together: bool,
     pub rate: Option<RateLimit>,
 }
 
@@ -145,7 +145,7 @@ impl Default for Host {
             most_sockets: (usize::MAX, Fault::Unknown),
             most_downloads: (usize::MAX, BUSY),
             most_logins: usize::MAX,
-            needs_login: true,
+            opens_together: false,
             rate: None,
         }
     }

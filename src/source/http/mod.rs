@@ -27,7 +27,7 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::{Endpoint, HeadersHook, Session, Source};
-use crate::model::Result;
+use crate::model::{Result, Traits};
 use client::Client;
 pub use html::refuse_page;
 use session::HttpSession;
@@ -48,8 +48,8 @@ impl Source for HttpSource {
         Ok(client::endpoint_of(url))
     }
 
-    fn logs_in(&self) -> bool {
-        false
+    fn traits(&self) -> Traits {
+        Traits { logs_in: false, opens_together: true, refuses_requests: true }
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

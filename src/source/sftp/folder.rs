@@ -13,8 +13,8 @@ use super::path;
 use crate::model::{Code, Failure, Result, Version};
 use crate::source::{Entry, EntryKind};
 
-/// OpenSSH gives 100 names for each, so up to 300 take one round trip, with the answer that says "no more".
-const FIRST_READS: usize = 4;
+/// OpenSSH gives 100 names for each, so up to 700 take one round trip, with the answer that says "no more".
+const FIRST_READS: usize = 8;
 const MOST_READS: usize = 64;
 const LINKS_AT_ONCE: usize = 256;
 const LARGEST_LISTING: usize = 256 << 20;

@@ -15,11 +15,11 @@ mod host_key;
 mod identities;
 mod known_hosts;
 mod login;
+mod login_gate;
 mod packet;
 mod path;
 mod pending;
 mod read_ahead;
-mod second_login;
 mod server;
 mod session;
 mod settings;
@@ -38,7 +38,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Endpoint, HeadersHook, Session, Source};
-use crate::model::{Code, Failure, Result};
+use crate::model::{Code, Failure, Result, Traits};
 use server::Server;
 use settings::Settings;
 
@@ -72,6 +72,10 @@ impl Source for Sftp {
             user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
             password: url.password().map(decode),
         })
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { logs_in: true, opens_together: true, refuses_requests: false }
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

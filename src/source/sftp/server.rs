@@ -12,7 +12,7 @@ use super::host_key::{HostKeys, Offer};
 use super::identities::{self, Identity};
 use super::known_hosts::is_same_kind;
 use super::login::{Credential, Login};
-use super::second_login::SecondLogin;
+use super::login_gate::LoginGate;
 use super::session::SftpSession;
 use super::settings::Settings;
 use super::transport::Transport;
@@ -35,7 +35,7 @@ pub struct Server {
     /// What worked for the first session. Later ones go straight to it.
     offer: OnceLock<Offer>,
     credentials: OnceLock<Vec<Credential>>,
-    second_login: SecondLogin,
+    login_gate: LoginGate,
 }
 
 impl Server {
@@ -62,7 +62,7 @@ impl Server {
             is_password_given,
             offer: OnceLock::new(),
             credentials: OnceLock::new(),
-            second_login: SecondLogin::default(),
+            login_gate: LoginGate::default(),
             settings,
             config,
         })
@@ -75,8 +75,8 @@ impl Server {
             let since = Instant::now();
             let mut transport = self.connect().await?;
             let login = self.log_in(&mut transport, &awaits_verdict);
-            let has_password = self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
-            if has_password { self.second_login.run(since, login).await } else { login.await }?;
+            let has_password = || self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
+            self.login_gate.run(since, has_password, login).await?;
             SftpSession::start(transport, dialer.stall_timeout).await
         };
         let name = format!("{host} port {port}");

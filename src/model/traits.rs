@@ -1,0 +1,15 @@
+//! What a protocol allows the pool to assume.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Traits {
+    /// Whether a session is tied to a login.
+    pub logs_in: bool,
+    /// Whether a server's first sessions may open together without any risk of locking an account.
+    pub opens_together: bool,
+    /// Whether a server that is full admits the session and refuses its requests.
+    pub refuses_requests: bool,
+}
+
+impl Traits {
+    pub const CAUTIOUS: Self = Self { logs_in: true, opens_together: false, refuses_requests: true };
+}
