@@ -12,6 +12,7 @@ use super::socket_limit::SocketLimit;
 use super::window::Window;
 use super::{Config, ConnectionId, ItemId};
 
+const PASSES_TO_FIND_PACE: usize = 40;
 /// With fewer, refusals are too common to say much about a file.
 const PASSES_FOR_EACH_REFUSAL: usize = 5;
 
@@ -157,7 +158,9 @@ impl Server {
 
     /// Whether the file has been refused so often that one more time says nothing of the server.
     pub fn suspects(&self, job: &Job) -> bool {
-        job.strikes > u8::from(self.has_relented) || (job.refusals > 0 && self.pace.is_steady())
+        let has_found_pace =
+            self.pace.learnt().is_some() && self.passes > PASSES_TO_FIND_PACE && self.health.failures < 2;
+        job.strikes > u8::from(self.has_relented) || (job.refusals > 0 && (has_found_pace || self.pace.is_steady()))
     }
 
     /// Whether the file alone is refused, again and again, by a server that has refused no healthy one.

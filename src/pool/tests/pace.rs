@@ -93,12 +93,12 @@ fn refusals_at_random_do_not_slow_the_run_for_good() {
 
 #[test]
 fn bad_files_do_not_spoil_the_pace() {
-    for round_trip in [ms(5), ms(40)] {
+    for (seed, round_trip) in (0..8).zip([ms(5), ms(40)].into_iter().cycle()) {
         let host = Host { round_trip, rate: Some(RateLimit::new(100, 0, false)), ..wide(100) };
         let world = World::new(2000, host).failing(|request| (request.item % 100 == 50).then_some(BUSY));
-        let record = simulate(built_in(2000, 256), world);
+        let record = simulate(Config { seed, ..built_in(2000, 256) }, world);
         assert_eq!((record.saved.len(), record.failed.len()), (1980, 20));
-        assert_within!(record.last_saved_at(), ..secs(38));
+        assert_within!(record.last_saved_at(), ..secs(35), seed);
     }
 }
 
