@@ -13,6 +13,9 @@ const { allClosed, assertFlat } = require('./support/usage.js')
 
 const SLACK_MIB = 24
 
+/** @param {import('./support/sources.js').Contents} contents */
+const destroy = (contents) => Buffer.isBuffer(contents) || contents.destroy()
+
 /** @type {import('./support/runs.js').Part} */
 module.exports = async (scope, calls, seed) => {
   const random = seeded(`leaks ${seed}`)
@@ -43,8 +46,8 @@ module.exports = async (scope, calls, seed) => {
     ({ access, list }) => pooledDownload(connectWith(access), collect, list, 1),
     ({ access, list }) => pooledDownload(connectWith(access), directory(), list, 2, options),
     ({ access, list }) => pooledDownload(streams(access), collect, list, 1, options),
-    // Streams that are never read, and one that is left in an abort.
-    ({ access, list }) => pooledDownload(streams(access), () => {}, list.slice(1), 1),
+    // Streams that are not read: destroyed, left in an abort, and left by a failed save.
+    ({ access, list }) => pooledDownload(streams(access), destroy, list.slice(1), 1),
     ({ access, list }) =>
       aborted((abort, signal) => pooledDownload(streams(access), () => void abort(), list, 1, { signal })),
     ({ access, list }) => assert.rejects(pooledDownload(streams(access), () => Promise.reject(1), list, 1)),
