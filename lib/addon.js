@@ -25,4 +25,8 @@ function realCause(error) {
   return 'there is no binary for this platform.'
 }
 
-module.exports = load()
+const addon = load()
+// Frozen, the codes are constants to the compiler.
+for (const codes of [addon.CommandCode, addon.EventCode, addon.Flag]) Object.freeze(codes)
+
+module.exports = addon

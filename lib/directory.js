@@ -1,12 +1,10 @@
 'use strict'
 
 const { resolve: resolvePath } = require('path')
-const { fileURLToPath } = require('url')
 const addon = require('./addon.js')
 const { aBoolean, checkOptions, expecting, oneOf } = require('./arguments.js')
 const { toAddonItem } = require('./item.js')
 const { guardStream } = require('./streams.js')
-const { writeFile } = require('./write-file.js')
 
 /** @typedef {import('../binding.js').DirectorySettings} Settings */
 
@@ -31,7 +29,7 @@ const namedByUrl = (settings) => ({ ...settings, names: 'url' })
 function toDirectory(location, options = {}) {
   aPath('path', location)
   const { existing = 'fail', fsync = true, names = 'url' } = checkOptions(options, OPTIONS)
-  const path = resolvePath(typeof location === 'string' ? location : fileURLToPath(location.href))
+  const path = resolvePath(typeof location === 'string' ? location : require('url').fileURLToPath(location.href))
   const settings = { path, existing, fsync, names }
   /** @type {import('../binding.js').Directory | undefined} */
   let directory
@@ -40,7 +38,7 @@ function toDirectory(location, options = {}) {
     const opened = directory ?? new addon.Directory(namedByUrl(settings))
     directory = opened
     guardStream(contents)
-    await writeFile((answer) => opened.writer(toAddonItem(item), answer), contents, item)
+    await require('./write-file.js').writeFile((answer) => opened.writer(toAddonItem(item), answer), contents, item)
   }
   builtIn.set(save, settings)
   return save

@@ -2,9 +2,7 @@
 
 const { EventCode } = require('./addon.js')
 const { hintOf } = require('./errors.js')
-const { NativeStream } = require('./native-stream.js')
 const { endOfFlow, guardStream } = require('./streams.js')
-const { writeFile } = require('./write-file.js')
 
 /** @typedef {import('../binding.js').SavedFields} Saved */
 /** @typedef {{ error: unknown }} Breakage Why a stream did not give its whole file. */
@@ -97,7 +95,9 @@ class Saver {
    * @param {import('../binding.js').StreamReader} reader
    */
   saveNativeStream(connection, item, reader) {
-    const stream = new NativeStream(reader, (failure) => this.#run.errorFrom(failure, item))
+    const stream = new (require('./native-stream.js').NativeStream)(reader, (failure) =>
+      this.#run.errorFrom(failure, item),
+    )
     /** @param {() => void} conclude */
     const end = (conclude) => {
       stream.readable.destroy()
@@ -125,7 +125,8 @@ class Saver {
     const save = this.#save
     const openWriter = this.#openWriter
     const value = this.#run.itemOf(item)
-    return openWriter ? writeFile((answer) => openWriter(item, answer), contents, value, watch) : save(contents, value)
+    if (openWriter === undefined) return save(contents, value)
+    return require('./write-file.js').writeFile(openWriter.bind(undefined, item), contents, value, watch)
   }
 
   /**

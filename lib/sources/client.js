@@ -4,7 +4,6 @@ const { AsyncResource } = require('async_hooks')
 const addon = require('../addon.js')
 const { errorFrom } = require('../errors.js')
 const { toAddonItem } = require('../item.js')
-const { NativeStream } = require('../native-stream.js')
 const { messageOf } = require('../text.js')
 
 /** @typedef {import('../../binding.js').FailureFields} FailureFields */
@@ -63,7 +62,9 @@ class Client {
           const errorOf = (failure) => this.errorFrom(failure, item)
           if (bufferLimit === undefined) {
             connection.stream(toAddonItem(item), (failure, reader) =>
-              failure ? reject(errorOf(failure)) : resolve(new NativeStream(reader, errorOf).readable),
+              failure
+                ? reject(errorOf(failure))
+                : resolve(new (require('../native-stream.js').NativeStream)(reader, errorOf).readable),
             )
           } else {
             connection.download(toAddonItem(item), bufferLimit, (failure, bytes) =>

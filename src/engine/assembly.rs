@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 use super::link::{Link, Stop};
 use super::meter::{Meter, Tally};
@@ -22,7 +22,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Assembly {
     pub version: Version,
     state: Mutex<State>,
-    changes: watch::Sender<()>,
+    changes: Notify,
 }
 
 struct State {
@@ -57,7 +57,7 @@ impl Assembly {
         let file = Some((file, meter.expect(version.length.map_or(0, |_| plan.left()))));
         let state =
             State { file, plan, is_spoilt: false, write_failure: None, other_form_matches: false, has_had_help: false };
-        Arc::new(Self { version, state: Mutex::new(state), changes: watch::Sender::new(()) })
+        Arc::new(Self { version, state: Mutex::new(state), changes: Notify::new() })
     }
 
     pub fn with_plan<T>(&self, action: impl FnOnce(&mut Plan) -> T) -> T {
@@ -100,7 +100,7 @@ impl Assembly {
     /// Ends all work on it.
     pub fn take_file(&self) -> Option<StagedFile> {
         let file = self.state.lock().file.take();
-        self.changes.send_replace(());
+        self.changes.notify_waiters();
         file.map(|(file, _)| file)
     }
 
@@ -112,7 +112,7 @@ impl Assembly {
 
     /// Waits until the plan may have changed.
     pub async fn review(&self) {
-        let _ = tokio::time::timeout(REVIEW_INTERVAL, self.changes.subscribe().changed()).await;
+        let _ = tokio::time::timeout(REVIEW_INTERVAL, self.changes.notified()).await;
     }
 
     pub fn take_piece(&self) -> Option<Piece<'_>> {
@@ -123,7 +123,7 @@ impl Assembly {
         let before = written.iter().find(|range| range.start < start && start <= range.end);
         claim.reach = end.saturating_add(OVERLAP).min(self.version.length.unwrap_or(u64::MAX));
         let request = before.map_or(start, |range| range.start.max(start.saturating_sub(OVERLAP)))..claim.reach;
-        self.changes.send_replace(());
+        self.changes.notify_waiters();
         Some(Piece { assembly: self, id: claim.id, request })
     }
 }
@@ -179,8 +179,10 @@ impl Piece<'_> {
     /// Gives `None` as soon as the piece is no longer wanted, as when another has taken it over.
     pub async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let unwanted = async {
-            let mut changes = self.assembly.changes.subscribe();
-            while self.is_wanted() && changes.changed().await.is_ok() {}
+            // A change counts from when `notified` is called, so none is missed after the look.
+            while let Some(change) = Some(self.assembly.changes.notified()).filter(|_| self.is_wanted()) {
+                change.await;
+            }
         };
         tokio::select! {
             biased;
@@ -231,7 +233,7 @@ impl Piece<'_> {
 impl Drop for Piece<'_> {
     fn drop(&mut self) {
         self.assembly.state.lock().plan.release(self.id, false);
-        self.assembly.changes.send_replace(());
+        self.assembly.changes.notify_waiters();
     }
 }
 

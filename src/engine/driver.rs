@@ -81,12 +81,11 @@ impl<H: Host> Driver<H> {
 
     /// The host's events. `unchanged` of the files that they report as saved were there already.
     pub fn step(self: &Arc<Self>, events: impl IntoIterator<Item = Event>, unchanged: u32) {
-        self.advance(|State { dispatcher, outbox, .. }| {
-            outbox.events.extend(events);
-            if let Some(dispatcher) = dispatcher {
-                outbox.events.iter().for_each(|event| dispatcher.overhear(event));
-                dispatcher.count_unchanged(unchanged);
-            }
+        self.advance_with(|State { dispatcher, outbox, .. }| {
+            let Some(dispatcher) = dispatcher else { return Some(events) };
+            outbox.events.extend(events.into_iter().inspect(|event| dispatcher.overhear(event)));
+            dispatcher.count_unchanged(unchanged);
+            None
         });
     }
 
@@ -128,12 +127,23 @@ impl<H: Host> Driver<H> {
     }
 
     fn advance(self: &Arc<Self>, news: impl FnOnce(&mut State<H>)) {
+        self.advance_with(|state| {
+            news(state);
+            None::<[Event; 0]>
+        });
+    }
+
+    /// The events that `news` returns go to the scheduler without being copied.
+    fn advance_with<E: IntoIterator<Item = Event>>(self: &Arc<Self>, news: impl FnOnce(&mut State<H>) -> Option<E>) {
         let state = &mut *self.state.lock();
         if state.has_crashed {
             return;
         }
         let work = || {
-            news(state);
+            match news(state) {
+                Some(events) => state.scheduler.step(self.began.elapsed(), events, &mut state.commands),
+                None => state.step(self.began),
+            }
             state.run_until_quiet(self.began);
             self.set_alarm(state)
         };
@@ -173,9 +183,9 @@ impl<H> State<H> {
 
     /// Some commands are answered at once, which calls for another step.
     fn run_until_quiet(&mut self, began: Instant) {
-        let Self { scheduler, dispatcher, outbox, commands, .. } = self;
         loop {
-            scheduler.step(began.elapsed(), outbox.events.drain(..), commands);
+            let Self { scheduler, dispatcher, outbox, commands, .. } = self;
+            outbox.notices.reserve(if dispatcher.is_none() { commands.len() } else { 0 });
             for command in commands.drain(..) {
                 match (command, &mut *dispatcher) {
                     (Command::Progress, dispatcher) => {
@@ -194,7 +204,12 @@ impl<H> State<H> {
             if outbox.events.is_empty() {
                 return;
             }
+            self.step(began);
         }
+    }
+
+    fn step(&mut self, began: Instant) {
+        self.scheduler.step(began.elapsed(), self.outbox.events.drain(..), &mut self.commands);
     }
 }
 

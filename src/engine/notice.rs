@@ -19,8 +19,8 @@ pub enum Notice {
     Named(ItemId, String),
     /// For the user's own `save`. The host reports how that ends.
     Buffer(ConnectionId, ItemId, Vec<u8>),
-    Stream(ConnectionId, ItemId, Chunks),
-    Saved(ItemId, Saved),
+    Stream(ConnectionId, ItemId, Box<Chunks>),
+    Saved(ItemId, Box<Saved>),
     /// A dry run would fetch it, to this path if there is a directory.
     Planned(ItemId, Option<String>),
     /// These are done, and the host need not keep them.

@@ -36,6 +36,9 @@ pub struct Mailbox {
 
 impl Host for Mailbox {
     fn send(&mut self, notices: &mut Vec<Notice>) {
+        if self.undelivered.is_empty() {
+            std::mem::swap(&mut self.undelivered, notices);
+        }
         self.undelivered.append(notices);
         self.call();
     }

@@ -148,7 +148,9 @@ pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<Detail>) {
     for notice in notices {
         let (code, number, item, detail) = match notice {
             Notice::Command(command) => {
-                numbers.extend(encode_command(command).into_iter().flatten());
+                if let Some(encoded) = encode_command(command) {
+                    numbers.extend(encoded);
+                }
                 continue;
             }
             Notice::Released(items) => (CommandCode::Released, items.start, items.end, None),
@@ -159,9 +161,9 @@ pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<Detail>) {
                 (CommandCode::Buffer, id as u64, item, Some(Detail::Bytes(bytes.into())))
             }
             Notice::Stream(id, item, chunks) => {
-                (CommandCode::Stream, id as u64, item, Some(Detail::Stream(StreamReader::from(chunks))))
+                (CommandCode::Stream, id as u64, item, Some(Detail::Stream(StreamReader::from(*chunks))))
             }
-            Notice::Saved(item, saved) => (CommandCode::Saved, 0, item, Some(Detail::Saved(saved.into()))),
+            Notice::Saved(item, saved) => (CommandCode::Saved, 0, item, Some(Detail::Saved((*saved).into()))),
             Notice::Planned(item, path) => {
                 (CommandCode::Saved, 0, item, Some(Detail::Saved(SavedFields { path, status: "planned", bytes: None })))
             }

@@ -29,7 +29,7 @@ impl Dispatcher {
             Report::Streaming(id, item, chunks) => {
                 if let Some(task) = self.tasks.get(&item).filter(|_| self.connections.contains_key(&id)) {
                     outbox.events.push(Event::Streaming(id, item));
-                    outbox.tell(item, task, Notice::Stream(id, item, chunks));
+                    outbox.tell(item, task, Notice::Stream(id, item, chunks.into()));
                 }
             }
             Report::Ended(id, item, ending) => self.ended(id, item, ending, outbox),
@@ -75,7 +75,7 @@ impl Dispatcher {
             outbox.tell(
                 item,
                 task,
-                saved.map_or_else(|| Notice::Planned(item, task.path()), |saved| Notice::Saved(item, saved)),
+                saved.map_or_else(|| Notice::Planned(item, task.path()), |saved| Notice::Saved(item, saved.into())),
             );
         } else {
             outbox.release(item);
