@@ -29,7 +29,10 @@ impl Scheduler {
         let waits = self.troubled.iter().filter(|_| !self.is_halted()).filter_map(|&id| {
             let server = &self.servers[id];
             let is_held = server.active == 0 && server.queue.due() == 0 && !server.queue.held.is_empty();
-            let held = is_held.then_some((server.health.quiet_until, WaitReason::RetryAfter));
+            let held = is_held.then_some(match server.health.quiet_until {
+                until if until > self.now => (until, WaitReason::RetryAfter),
+                _ => (server.refused_until, WaitReason::Busy),
+            });
             let (until, reason) = server.health.pause.or(held).filter(|(until, _)| *until > self.now)?;
             let left = Duration::from_secs((until - self.now).as_secs_f64().ceil() as u64);
             Some(Wait { server: id, reason, left })

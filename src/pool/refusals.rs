@@ -96,6 +96,7 @@ impl Scheduler {
         let lacks_witness = is_repeat && server.known_good.is_some() && server.queue.untried() == 0;
         server.owes_check |= lacks_witness && (retry_after.is_zero() || !is_odd);
         let delay = self.delay_after_refusal(id, job).max(retry_after);
+        self.servers[id].refused_until = self.now + delay;
         self.requeue_after(delay, id, job);
     }
 

@@ -79,6 +79,8 @@ pub struct Server {
     /// The longest that one of its connections has taken to open.
     pub opening_time: Option<Duration>,
     pub first_hang_up: Option<Duration>,
+    /// When the file that it last refused is due again.
+    pub refused_until: Duration,
     /// It has lost a connection or refused something, so shares no longer count on unopened ones.
     pub is_disturbed: bool,
     pub given_up: Option<GivenUp>,
@@ -121,6 +123,7 @@ impl Server {
             last_download_time: Duration::ZERO,
             opening_time: None,
             first_hang_up: None,
+            refused_until: Duration::ZERO,
             is_disturbed: false,
             given_up: None,
             is_runnable: false,

@@ -39,6 +39,8 @@ impl Scheduler {
         } else {
             LONGEST_STRIKE_DELAY
         };
+        let out_of_patience = Duration::from_secs(job.refused_since.into()).saturating_add(self.config.give_up_after);
+        let longest = longest.min(out_of_patience.saturating_sub(self.now).max(LONGEST_STRIKE_DELAY));
         match job.refusals {
             0 | 1 => Duration::ZERO,
             refusals => self.backoff.between(FIRST_DELAY, longest, refusals - 1),
