@@ -245,3 +245,43 @@ test('download is not called for a file on disk that matches its item', async (t
   assert.deepEqual(asked, ['summed', 'dated', 'plain', 'plain'])
   assert.equal(fs.statSync(path.join(folder, 'dated')).mtime.toUTCString(), LONG_AGO)
 })
+
+describe("a response of Node's http", () => {
+  const get = (url, prepare = () => {}) =>
+    new Promise((resolve) => require('node:http').get(url, { agent: false }, resolve)).then(async (response) => {
+      await prepare(response)
+      return response
+    })
+
+  test('is saved only if its status says that it is the file', async (t) => {
+    const { url } = await serve(t, (request, response) => response.writeHead(Number(request.url.slice(1))).end('body'))
+    const [folder, list] = [tempDir(t), [200, 302, 404].map(url)]
+    const { errors } = await rejectionOf(
+      pooledDownload(connectWith(get), toDirectory(folder), list, 1, { stopOnError: false }),
+    )
+    assert.deepEqual(
+      errors.map(({ cause }) => cause.status),
+      [302, 404],
+    )
+    assertFolder(folder, { 200: 'body' })
+  })
+
+  test('is refused if a listener has taken some of its bytes', async (t) => {
+    const { url } = await serve(t, (_, response) => response.write('the start'))
+    const download = (item) => get(item, (response) => new Promise((resolve) => response.on('data', resolve)))
+    const folder = tempDir(t)
+    await assert.rejects(pooledDownload(connectWith(download), toDirectory(folder), [url('a')], 1), /nothing has read/)
+    assertFolder(folder, {})
+  })
+})
+
+test('a Response with status 200 that shows itself to be a part is not saved', async (t) => {
+  const { url } = await serve(t, (_, response) =>
+    response.writeHead(200, { 'content-range': 'bytes 0-3/9' }).end('part'),
+  )
+  const folder = tempDir(t)
+  await assert.rejects(pooledDownload(connectWith(fetch), toDirectory(folder), [url('a')], 1), {
+    code: 'ERR_BAD_RESPONSE',
+  })
+  assertFolder(folder, {})
+})

@@ -5,7 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('..')
-const { LONG_AGO, sendFile, serve } = require('./support/server.js')
+const { LONG_AGO, sendFile, serve, serveRaw } = require('./support/server.js')
 const { assertResumedAt, hiddenName, recordedRanges, saveAll, suffixed } = require('./support/store.js')
 const { assertFolder, bytesOf, filesIn, range, sha256, startCli, tempDir, until } = require('./support/util.js')
 
@@ -232,3 +232,19 @@ test('several processes can fill one folder at the same time', async (t) => {
   )
   assertFolder(folder, files)
 })
+
+for (const kept of [10_000, CUT]) {
+  test(`an answer without a length is held to the one known from before, after ${kept} bytes`, async (t) => {
+    let answers = 0
+    const { url } = await serveRaw(t, (socket) => {
+      const isFirst = answers++ === 0
+      socket.write(
+        `HTTP/1.1 200 OK\r\nETag: "a"\r\n${isFirst ? `Content-Length: ${SIZE}` : 'Connection: close'}\r\n\r\n`,
+      )
+      socket.end(FILE.subarray(0, isFirst ? kept : 2 * CUT))
+    })
+    const folder = tempDir(t)
+    await assert.rejects(download(folder, url('a'), { retries: 1 }), { code: 'ERR_BAD_RESPONSE' })
+    assert.ok(!filesIn(folder).includes('a'))
+  })
+}

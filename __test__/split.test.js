@@ -316,3 +316,18 @@ describe('whatever mix of faults the answers have, the file is one version', { c
     })
   }
 })
+
+test('a server that cuts all parts and then asks for a pause is left alone', async (t) => {
+  const [open, stop] = [[], new AbortController()]
+  let refusals = 0
+  const { url } = await serve(t, async (request, response) => {
+    if (open.length === 4) return response.writeHead(429, { 'retry-after': 30, 'x-count': ++refusals }).end()
+    const { status, headers, body } = answerTo(request)
+    await sleep(10)
+    response.writeHead(status, { ...headers, 'content-length': body.length }).write(body.subarray(0, PIECE))
+    if (open.push(response) === 4) setTimeout(() => open.map((each) => each.destroy()), 50)
+  })
+  const onProgress = ({ waiting }) => waiting?.reason === 'retry-after' && stop.abort('waiting')
+  await assert.rejects(download(t, [url('a')], 4, { retries: 2, signal: stop.signal, onProgress }), /waiting/)
+  assert.ok(refusals <= 8, `${refusals} refusals`)
+})

@@ -266,3 +266,50 @@ describe('a connection opened by hand', () => {
     assertFolder(folder, { 0: FILE, 1: FILE, 2: FILE })
   })
 })
+
+describe('a save that leaves a listener behind', { concurrency: true }, () => {
+  const { createInterface } = require('node:readline')
+  const { PassThrough } = require('node:stream')
+  const firstLine = async (input) => {
+    for await (const _ of createInterface({ input })) break
+  }
+  const saves = {
+    'reads one line': firstLine,
+    'reads one line through a transform': (stream) => firstLine(stream.pipe(new PassThrough())),
+    'takes one chunk of an iterator': (stream) => stream[Symbol.asyncIterator]().next(),
+    pauses: (stream) => new Promise((resolve) => stream.on('data', () => resolve(stream.pause()))),
+  }
+  for (const [name, save] of Object.entries(saves)) {
+    test(`${name}, and the run goes on`, async (t) => {
+      const server = await serveLarge(t, 64)
+      for (const either of [connect, () => connect()]) await pooledDownload(either, save, range(2).map(server.url), 1)
+      assert.equal(server.requests.length, 4)
+    })
+  }
+
+  test('fails if it is a pipe that breaks off', async (t) => {
+    const [server, folder] = [await serveLarge(t, 64), tempDir(t)]
+    const save = (stream) => stream.pipe(fs.createWriteStream(path.join(folder, 'no', 'a')).on('error', () => {}))
+    await assert.rejects(pooledDownload(connect, save, [server.url('a')], 1), /pipe.*broke off/)
+  })
+})
+
+test('an outage at the last file is outlasted', async (t) => {
+  const server = await serve(t, (_, response, { requests }) =>
+    response.writeHead(requests.length >= 5 && requests.length < 12 ? 502 : 200).end('ok'),
+  )
+  const saved = []
+  const save = async (stream) => saved.push(String(await buffer(stream)))
+  await pooledDownload(connect, save, range(5).map(server.url), 1, { stopOnError: false })
+  assert.deepEqual(saved, Array(5).fill('ok'))
+})
+
+test('an answer that comes just as the timeout does is saved or fails, and never both', async (t) => {
+  const { url } = await serve(t, (_, response) => setTimeout(() => response.end('ok'), 18 + Math.random() * 12))
+  const ended = []
+  const onEnd = ({ item }) => ended.push(item)
+  const [list, save] = [range(600).map(url), (stream) => stream[Symbol.asyncIterator]().next()]
+  const options = { timeout: 24, stopOnError: false, giveUpAfter: 1000, onSaved: onEnd, onFailed: onEnd }
+  await pooledDownload(connect, save, list, 50, options).catch(() => {})
+  assert.deepEqual(ended.sort(), list.sort())
+})

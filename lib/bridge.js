@@ -3,15 +3,13 @@
 const { AsyncResource } = require('async_hooks')
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
-const { CommandCode, FaultCode, Flag, NO_ITEM } = require('./addon.js')
+const { COMMAND_LENGTH, CommandCode, EVENT_LENGTH, FaultCode, Flag, NO_ITEM } = require('./addon.js')
 const { attempt } = require('./attempt.js')
 const { toAddonItem } = require('./item.js')
 
 /** @typedef {(code: number, number: number, item: number, detail: any) => unknown} CarryOut */
 /** @typedef {import('./errors.js').Hint} Hint */
 
-const EVENT_LENGTH = 5
-const COMMAND_LENGTH = 3
 const SETTLED = Promise.resolve()
 const FIRST_WITH_DETAIL = CommandCode.Found
 /** @type {Hint} */

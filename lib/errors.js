@@ -147,18 +147,19 @@ function instantiate({ code, message: reason, systemCode, retryAfter }, message,
 }
 
 /**
- * For a `fetch` that did not give the file.
- * @param {Response} response
+ * For a request of the user's own that did not give the file.
+ * @param {import('./streams.js').Answer} answer
  * @param {unknown} item
  */
-function errorOfResponse({ status, headers }, item) {
+function errorOfAnswer({ status, headers }, item) {
   const isBusy = status === 429 || status === 503
-  const wait = headers.get('retry-after') ?? ''
+  const wait = new Map(headers).get('retry-after') ?? ''
+  const retryAfter = Number.isNaN(Number(wait)) ? Date.parse(wait) - Date.now() : Number(wait) * 1000
   const failure = {
     code: isBusy ? 'ERR_SERVER_BUSY' : 'ERR_HTTP_STATUS',
     message: `The server answered ${status}`,
     status,
-    retryAfter: Number(wait) * 1000 || Date.parse(wait) - Date.now() || undefined,
+    retryAfter: retryAfter > 0 ? retryAfter : undefined,
     fault: isBusy ? FaultCode.Busy : status >= 500 || status === 408 ? FaultCode.Transient : FaultCode.Permanent,
   }
   return errorFrom(failure, item)
@@ -170,7 +171,7 @@ module.exports = {
   connectionFailed,
   defineHidden,
   errorFrom,
-  errorOfResponse,
+  errorOfAnswer,
   hintOf,
   isConnectionFailed,
   timeoutError,

@@ -6,6 +6,8 @@ const { describe, messageOf } = require('./text.js')
 
 /** @typedef {import('../binding.js').ItemFields} ItemFields */
 
+const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512']
+const PLAIN_FIELDS = new Set(['url', 'path', ...ALGORITHMS])
 /** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
 const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
 const OTHER_CHECKSUM = /md5|sha[-_ ]?(\d|sum)|checksum|^(md\d|crc|blake|xxh|adler)|^(hash|digest|integrity)$/i
@@ -66,7 +68,7 @@ function checksumsOf(value) {
   /** @type {[string, string][] | undefined} */
   let checksums
   // The usual names are read even if they are getters of a class.
-  for (const name of new Set(['md5', 'sha1', 'sha256', 'sha512', ...Object.keys(value)])) {
+  for (const name of [...ALGORITHMS, ...Object.keys(value).filter((key) => !PLAIN_FIELDS.has(key))]) {
     if (value[name] === undefined || value[name] === null) continue
     const algorithm = KNOWN_CHECKSUM.exec(name)?.[1].toLowerCase().replace(/[-_ ]/, '')
     if (algorithm) {

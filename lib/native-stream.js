@@ -40,16 +40,6 @@ class NativeStream {
   get isUntouched() {
     return !(this.readable.readableDidRead || this.readable.readableEnded || this.readable.destroyed)
   }
-
-  /**
-   * A `save` may start reading and return. This settles when that has run its course, and otherwise at once.
-   * @returns {Promise<unknown> | undefined}
-   */
-  endOfReading() {
-    const { readable } = this
-    const isRead = readable.readableFlowing || readable.listenerCount('data') + readable.listenerCount('readable') > 0
-    return isRead && !readable.destroyed ? new Promise((resolve) => readable.once('close', resolve)) : undefined
-  }
 }
 
 module.exports = { NativeStream }

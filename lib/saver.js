@@ -2,7 +2,7 @@
 
 const { EventCode } = require('./addon.js')
 const { hintOf } = require('./errors.js')
-const { endOfFlow, guardStream } = require('./streams.js')
+const { discardStream, endOfReading, guardStream } = require('./streams.js')
 
 /** @typedef {import('../binding.js').SavedFields} Saved */
 /** @typedef {{ error: unknown }} Breakage Why a stream did not give its whole file. */
@@ -61,13 +61,20 @@ class Saver {
       stopped: new Promise((_, reject) => this.#stops.set(connection, reject)),
     }
     watch.stopped.catch(() => {})
+    /** @param {unknown} error */
+    const stopReading = (error) => {
+      watch.onBroken(error)
+      discardStream(stream)
+    }
     this.#run.bridge.call(
       () => this.#call(item, stream, watch),
       async (result) => {
-        const flow = this.#openWriter ? undefined : endOfFlow(stream)
-        if (flow) await Promise.race([flow, watch.stopped.catch(watch.onBroken)])
-        const missed = this.#openWriter ? undefined : (breakage ?? guard.unheard)
+        if (this.#openWriter) return this.#saved(connection, item, result)
+        const reading = endOfReading(stream)
+        const dropped = reading && (await Promise.race([reading, watch.stopped.catch(stopReading)]))
+        const missed = breakage ?? guard.unheard
         if (missed) this.#broken(connection, item, missed)
+        else if (dropped) this.#failed(connection, item, dropped.error)
         else this.#saved(connection, item, result)
       },
       (error) => (breakage ? this.#broken(connection, item, breakage) : this.#failed(connection, item, error)),
@@ -107,9 +114,10 @@ class Saver {
     this.#run.bridge.call(
       () => this.#call(item, stream.readable),
       async () => {
-        await stream.endOfReading()
+        const dropped = await endOfReading(stream.readable)
         const unread = 'Expected `save` to read its stream or destroy it, but it returned and did neither'
-        if (stream.isUntouched) end(() => this.#failed(connection, item, new TypeError(unread)))
+        const error = dropped?.error ?? (stream.isUntouched && new TypeError(unread))
+        if (error) end(() => this.#failed(connection, item, error))
         else end(() => this.#saved(connection, item, undefined, stream.bytes))
       },
       (error) => end(() => this.#failed(connection, item, error)),

@@ -2,8 +2,11 @@
 
 // Streams of every kind that a user's `download` may give.
 
+// Taken now and from the module, so that a test's fake timers cannot stop a run.
+const { clearInterval, setInterval } = require('timers')
 const { attempt } = require('./attempt.js')
 
+const POLL_INTERVAL = 20
 /** What a stream is destroyed with when its reader stops early. */
 const STOPPED_CODES = ['ABORT_ERR', 'ERR_STREAM_PREMATURE_CLOSE']
 
@@ -28,6 +31,33 @@ function isStream(value) {
     return false
   }
 }
+
+/**
+ * @typedef {object} Answer
+ * @property {number} status
+ * @property {string | undefined} url
+ * @property {[string, string][]} headers With names in lower case.
+ */
+
+/**
+ * What a server said about a stream, if it is a response of `fetch` or of Node's `http`.
+ * @param {any} stream
+ * @returns {Answer | undefined}
+ */
+function answerOf(stream) {
+  if (!isStream(stream)) return undefined
+  if (isResponse(stream)) return { status: stream.status, url: stream.url, headers: [...stream.headers] }
+  if (typeof stream.statusCode !== 'number' || !Array.isArray(stream.rawHeaders)) return undefined
+  const headers = Object.entries(stream.headers).map(([name, value]) => [name, String(value)])
+  return { status: stream.statusCode, url: undefined, headers: /** @type {[string, string][]} */ (headers) }
+}
+
+/**
+ * Whether another reader has taken bytes that we will never see.
+ * @param {any} stream
+ */
+const hasLostBytes = (stream) =>
+  isNodeStream(stream) && stream.readableDidRead && (stream.readableEnded || stream.listenerCount('data') > 0)
 
 /**
  * Keeps a stream's errors from ending the process, now and after its end. `unheard` is one that cut it short
@@ -83,15 +113,45 @@ function discardStream(contents) {
 }
 
 /**
- * A `save` may start a pipe and return. This settles when such a pipe has run its course, and otherwise at once.
+ * Node has no public way to tell where a stream is piped to.
  * @param {any} stream
- * @returns {Promise<void> | undefined}
+ * @returns {any[]}
  */
-function endOfFlow(stream) {
-  if (!isNodeStream(stream) || !(stream.listenerCount?.('data') > 0) || stream.readableEnded || stream.destroyed) return
+const pipesOf = (stream) => [stream._readableState?.pipes ?? []].flat()
+
+/**
+ * Whether something is taking its bytes, if only slowly. A transform that nobody reads takes none.
+ * @param {any} stream
+ * @returns {boolean}
+ */
+const isDrained = (stream) =>
+  stream.readableFlowing === true || pipesOf(stream).some((next) => !next._transform || isDrained(next))
+
+/**
+ * A `save` may set a Node stream going and return. This waits while that goes on, and gives an error if a reader
+ * that had yet to begin lets go before the end.
+ * @param {any} stream
+ * @returns {Promise<{ error: Error } | undefined> | undefined}
+ */
+function endOfReading(stream) {
+  if (!isNodeStream(stream) || stream.readableEnded || stream.destroyed) return undefined
+  const isUnbegun = !stream.readableDidRead
+  const isRead = () => (isUnbegun ? stream.listenerCount?.('data') > 0 || stream.readableFlowing : isDrained(stream))
+  if (!isRead()) return undefined
   return new Promise((resolve) => {
-    const stop = require('stream').finished(stream, { writable: false, error: false }, () => resolve(stop()))
+    /** @param {{ error: Error }} [failure] */
+    const end = (failure) => {
+      clearInterval(poll)
+      stopListening()
+      resolve(failure)
+    }
+    const stopListening = require('stream').finished(stream, { writable: false, error: false }, () => end())
+    // A paused stream has no event for the loss of its pipe.
+    const poll = setInterval(() => {
+      if (isRead() || stream.readableEnded || stream.destroyed) return
+      end(isUnbegun ? { error: new Error('The pipe that `save` started broke off before the end') } : undefined)
+    }, POLL_INTERVAL)
   })
 }
 
-module.exports = { discardStream, endOfFlow, guardStream, isResponse, isStream, openStream }
+module.exports = { answerOf, discardStream, endOfReading, guardStream, hasLostBytes, isStream, openStream }

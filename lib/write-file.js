@@ -3,9 +3,9 @@
 // Hands contents that JavaScript has to the directory.
 
 const { isAnyArrayBuffer } = require('util').types
-const { errorFrom, errorOfResponse } = require('./errors.js')
+const { errorFrom, errorOfAnswer } = require('./errors.js')
 const { urlOf } = require('./item.js')
-const { discardStream, isResponse, isStream, openStream } = require('./streams.js')
+const { answerOf, discardStream, hasLostBytes, isStream, openStream } = require('./streams.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('../binding.js').FileWriter} FileWriter */
@@ -29,8 +29,8 @@ const PIECE = 256 * 1024
  * @returns {Promise<Saved>}
  */
 async function writeFile(openWriter, contents, item, watch) {
-  const isAnswer = isStream(contents) && isResponse(contents)
-  const writer = openWriter(isAnswer ? { url: contents.url || urlOf(item), headers: [...contents.headers] } : undefined)
+  const answer = answerOf(contents)
+  const writer = openWriter(answer && { url: answer.url || urlOf(item), headers: answer.headers })
   /** @type {(isWhole: boolean) => Promise<Saved>} */
   const finish = (isWhole) =>
     new Promise((resolve, reject) =>
@@ -57,9 +57,14 @@ async function writeStream(writer, stream, item, watch) {
     watch?.onBroken(error)
     throw error
   }
-  if (isResponse(stream) && stream.status !== 200 && stream.status !== 203) {
+  const answer = answerOf(stream)
+  if (answer && answer.status !== 200 && answer.status !== 203) {
     discardStream(stream)
-    broken(errorOfResponse(stream, item))
+    broken(errorOfAnswer(answer, item))
+  }
+  if (hasLostBytes(stream)) {
+    discardStream(stream)
+    throw new TypeError("Expected a stream that nothing has read from, but a 'data' listener or a pipe has")
   }
   const reader = openStream(stream)
   const pump = async () => {

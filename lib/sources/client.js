@@ -51,6 +51,8 @@ class Client {
   connect() {
     const { bufferLimit } = this
     const connection = new addon.Connection(this.sources, this.hook)
+    /** @type {import('stream').Readable | undefined} */
+    let lastStream
     return {
       /**
        * @param {unknown} item
@@ -61,11 +63,13 @@ class Client {
           /** @param {FailureFields} failure */
           const errorOf = (failure) => this.errorFrom(failure, item)
           if (bufferLimit === undefined) {
-            connection.stream(toAddonItem(item), (failure, reader) =>
-              failure
-                ? reject(errorOf(failure))
-                : resolve(new (require('../native-stream.js').NativeStream)(reader, errorOf).readable),
-            )
+            // One that nobody has finished would keep the connection for ever.
+            lastStream?.destroy()
+            connection.stream(toAddonItem(item), (failure, reader) => {
+              if (failure) return reject(errorOf(failure))
+              lastStream = new (require('../native-stream.js').NativeStream)(reader, errorOf).readable
+              resolve(lastStream)
+            })
           } else {
             connection.download(toAddonItem(item), bufferLimit, (failure, bytes) =>
               failure ? reject(errorOf(failure)) : resolve(bytes),

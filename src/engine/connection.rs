@@ -24,6 +24,7 @@ pub struct Running {
     pub work: Work,
     /// Whether the session had been used or left idle before, and so may have died unnoticed.
     pub is_on_old_session: bool,
+    pub expiry: Option<Failure>,
     /// Dropping it stops the work too.
     stop: Option<oneshot::Sender<Failure>>,
 }
@@ -45,7 +46,8 @@ pub struct Connection {
 impl Connection {
     pub fn open(id: ConnectionId, server: ServerId, address: Arc<Address>, context: Arc<Context>) -> io::Result<Self> {
         let (stop, stopped) = oneshot::channel();
-        let opening = Running { item: None, work: Work::Check, is_on_old_session: false, stop: Some(stop) };
+        let opening =
+            Running { item: None, work: Work::Check, is_on_old_session: false, expiry: None, stop: Some(stop) };
         let (thread, tasks, running) = (threads::worker()?, TaskTracker::new(), vec![opening]);
         let this =
             Self { id, server, context, address, thread, tasks, session: None, width: 0, is_old: false, running };
@@ -70,7 +72,13 @@ impl Connection {
     pub fn start(&mut self, item: ItemId, task: Arc<Task>, work: Work) {
         let Some(session) = self.session.clone() else { return };
         let (stop, stopped) = oneshot::channel();
-        self.running.push(Running { item: Some(item), work, is_on_old_session: self.is_old, stop: Some(stop) });
+        self.running.push(Running {
+            item: Some(item),
+            work,
+            is_on_old_session: self.is_old,
+            expiry: None,
+            stop: Some(stop),
+        });
         let (context, address) = (self.context.clone(), self.address.clone());
         let operation = Operation { context, session, address, connection: self.id, item, task, work };
         self.tasks.spawn_on(operation.run(stopped), &self.thread);
@@ -84,9 +92,15 @@ impl Connection {
             None => Failure { system_code: Some("ETIMEDOUT"), ..Failure::new(Code::ConnectionFailed, took("connect")) }
                 .with_fault(Fault::Unreachable),
         };
-        if let Some(stop) = self.running.iter_mut().find(|running| running.item == item).and_then(|it| it.stop.take()) {
-            let _ = stop.send(failure);
+        if let Some(running) = self.running.iter_mut().rfind(|running| running.item == item)
+            && let Some(stop) = running.stop.take()
+        {
+            let _ = stop.send(running.expiry.insert(failure).clone());
         }
+    }
+
+    pub fn has_expired(&self, item: ItemId) -> bool {
+        self.running.iter().rfind(|running| running.item == Some(item)).is_some_and(|running| running.expiry.is_some())
     }
 
     /// Forgets work that has ended, and says what that has done to the session.

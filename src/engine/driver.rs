@@ -17,10 +17,7 @@ use super::report::{Inbox, Report, failure_of_panic};
 use super::task::Listed;
 use super::{descriptors, threads};
 use crate::model::{Code, Failure, Result};
-use crate::pool::{Command, Config, Event, ItemId, Scheduler, Work};
-
-/// The connection that has a file, and those that help it.
-const MOST_PARTS: usize = 8;
+use crate::pool::{Command, Config, Event, ItemId, MOST_PARTS, Scheduler, Work};
 
 pub struct Status {
     pub is_halted: bool,

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -22,6 +23,9 @@ use crate::store::Destination;
 const STRETCH: usize = 64;
 /// As many as a whole list may have.
 const MOST_POSTPONED: usize = 10_000_000;
+
+/// Each takes some 40 bytes until the end of the run.
+const MOST_NAMES: u64 = 100_000_000;
 
 /// It is made here, since parsing a URL is work that the host's thread need not do.
 pub type Unparsed = Box<dyn FnOnce() -> Vec<Result<Task>> + Send>;
@@ -44,13 +48,21 @@ pub struct Intake {
     queue: Mutex<Queue>,
     /// The items whose names depend on the rest of the list.
     postponed: Mutex<Vec<(ItemId, Task)>>,
+    names: AtomicU64,
     hashing: Semaphore,
 }
 
 impl Intake {
     pub fn new(context: Arc<Context>, runtime: Handle) -> Arc<Self> {
         let hashing = Semaphore::new(threads::worker_count());
-        Arc::new(Self { context, runtime, queue: Mutex::default(), postponed: Mutex::default(), hashing })
+        Arc::new(Self {
+            context,
+            runtime,
+            queue: Mutex::default(),
+            postponed: Mutex::default(),
+            names: 0.into(),
+            hashing,
+        })
     }
 
     pub fn add(self: &Arc<Self>, batch: Batch) {
@@ -166,6 +178,10 @@ impl Intake {
         };
         if is_last_call {
             return with_descriptors(|| directory.claim_at_last(&task.item)).map(Claim::Made);
+        }
+        if self.names.fetch_add(1, Relaxed) >= MOST_NAMES {
+            let message = format!("One run can name at most {MOST_NAMES} files");
+            return Err(Failure::new(Code::PathConflict, message).with_fault(Fault::Fatal));
         }
         match with_descriptors(|| directory.claim(&task.item))? {
             Some(destination) => Ok(Claim::Made(destination)),

@@ -22,6 +22,7 @@ pub struct Route {
     redirects: u8,
     has_left_origin: bool,
     has_asked_version: bool,
+    has_rewound: bool,
 }
 
 /// Why work on a session ends before it is done.
@@ -114,7 +115,8 @@ impl<'a> Link<'a> {
 
     /// Goes back to the listed URL after a `stat`, since its redirect may have been signed for that alone.
     pub fn rewind(&mut self) -> Flow<()> {
-        if std::mem::replace(&mut self.route, Route { has_asked_version: true, ..Route::default() }).target.is_none() {
+        let rewound = Route { has_asked_version: true, has_rewound: true, ..Route::default() };
+        if self.route.has_rewound || std::mem::replace(&mut self.route, rewound).target.is_none() {
             return Ok(());
         }
         self.stay_for(self.url()?).map(drop)
@@ -128,6 +130,10 @@ impl<'a> Link<'a> {
                 Reply::Here(mut content) => {
                     self.has_answer = true;
                     self.add_route_to(&mut content.version);
+                    // An answer that does not tell the length is held to the one that an earlier answer told.
+                    let known =
+                        part.filter(|part| part.of.is_same_as(&content.version)).and_then(|part| part.of.length);
+                    content.version.length = content.version.length.or(known);
                     content.name = content.name.or_else(|| self.route.target.as_deref().and_then(last_segment));
                     content.body = self.meter.watch(content.body, self.has_heard.clone());
                     return Ok(content);

@@ -68,7 +68,9 @@ impl Operation {
         };
         if is_own {
             let mut state = task.state.lock();
-            (state.route, state.collected) = (link.route, collected.filter(|held| held.kept() > 0));
+            // Only these go on at once. Files that wait for a retry would fill the memory.
+            let goes_on = matches!(ending, Ending::Moved(_) | Ending::Failed(_, Gain::Bytes));
+            (state.route, state.collected) = (link.route, collected.filter(|_| goes_on));
         }
         context.report(Report::Ended(*connection, *item, ending));
         if let Some((file, version)) = whole {

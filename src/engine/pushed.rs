@@ -19,7 +19,7 @@ use super::task::{Listed, Task};
 use super::threads;
 use super::transfer::{Fetched, Origin, Transfer, settle_off_thread};
 use crate::model::{Code, Failure, Item, Result, Version};
-use crate::source::{Body, Content, Part, Request, refuse_page};
+use crate::source::{Body, Content, Part, Request, length_if_whole, refuse_page};
 use crate::store::{Directory, Saved};
 
 /// In pieces.
@@ -128,6 +128,7 @@ impl Origin for Pushed<'_> {
     async fn read(&mut self, _: Option<Part<'_>>) -> Flow<Content> {
         let mut body: Box<dyn Body> = Box::new(self.pieces.take().ok_or_else(broken_off)?);
         if let Some(Answer { url, headers }) = &self.answer {
+            length_if_whole(headers)?;
             let request = Request { url, item: self.item, has_left_origin: false, part: None };
             body = refuse_page(body, StatusCode::OK.as_u16(), headers, request).await?;
         }

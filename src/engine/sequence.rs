@@ -12,7 +12,7 @@ use crate::model::{Code, Failure, Fault, Item, Result, Verifier, Version};
 use crate::source::{Body, Content, Part};
 
 /// How far a stream is read ahead of its consumer, in chunks.
-const READ_AHEAD: usize = 16;
+const READ_AHEAD: usize = 8;
 /// An announced length is trusted up to this, so that a false one takes no memory.
 const LARGEST_RESERVED: u64 = 64 * 1024 * 1024;
 

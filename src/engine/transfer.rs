@@ -7,7 +7,7 @@ use super::assembly::{Assembly, Piece, Status};
 use super::link::{Flow, Stop};
 use super::meter::Meter;
 use super::task::Task;
-use crate::model::{Code, Failure, Version};
+use crate::model::{Code, Failure, Fault, Version};
 use crate::source::{Content, Part};
 use crate::store::{Destination, OnDisk, Saved, StagedFile};
 
@@ -113,7 +113,7 @@ impl<'a> Transfer<'a> {
     ) -> Flow<Assembled> {
         let assembly = self.assembly.insert(Assembly::new(file, self.meter)).clone();
         let mut work = Assembling { task: self.task, assembly: &assembly, version: None, is_pieced: whole.is_none() };
-        let mut failure = None;
+        let (mut failure, mut left_at_failure) = (None, u64::MAX);
         if let Some(((content, latency), piece)) = whole.and_then(|whole| Some((whole, assembly.take_piece()?))) {
             work.begin(origin, &content, latency);
             failure = piece.fill(content).await.err();
@@ -129,9 +129,13 @@ impl<'a> Transfer<'a> {
                 }
                 _ => {}
             }
-            let is_retried = || assembly.has_had_help() && assembly.with_plan(|plan| plan.is_open());
-            if let Some(failure) = failure.take().filter(|_| !is_retried()) {
-                return Err(failure.into());
+            if let Some(failure) = failure.take() {
+                // A helper's cut is made good by another request, and so is this one's while the file gains.
+                let left = assembly.with_plan(|plan| plan.left());
+                let has_gained = left < std::mem::replace(&mut left_at_failure, left);
+                if !(failure.fault == Fault::Transient && has_gained && assembly.has_had_help()) {
+                    return Err(failure.into());
+                }
             }
             let Some(piece) = assembly.take_piece() else {
                 assembly.review().await;

@@ -52,7 +52,10 @@ pub fn parse(item: RawItem) -> Result<Listed> {
 /// For a connection that is used by hand, which gives one file for one item.
 pub fn parse_file(item: RawItem) -> Result<Item> {
     match parse(item)? {
-        Listed { item, filter: None, .. } => Ok(item),
-        _ => Err(Failure::new(Code::InvalidItem, "A folder needs the built-in connect function itself, not a wrapper")),
+        Listed { item, filter: None, mirrors } if mirrors.is_empty() => Ok(item),
+        _ => Err(Failure::new(
+            Code::InvalidItem,
+            "A folder, or a file with mirrors, needs the built-in connect function itself, not a wrapper",
+        )),
     }
 }

@@ -16,7 +16,10 @@ use crate::pool::{Command, Event, Gain, ItemId, Outcome};
 pub const NO_ITEM: i32 = -1;
 
 /// An event is its code, a connection, an item, a `FaultCode` and a `Retry-After` in milliseconds.
-pub const EVENT_LENGTH: usize = 5;
+#[napi]
+pub const EVENT_LENGTH: u32 = 5;
+#[napi]
+pub const COMMAND_LENGTH: u32 = 3;
 
 #[napi]
 #[derive(FromRepr)]
@@ -110,7 +113,7 @@ impl From<Fault> for FaultCode {
     }
 }
 
-pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH]) -> Option<Event> {
+pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH as usize]) -> Option<Event> {
     let (id, optional_item, item) = (connection as usize, (item >= 0.0).then_some(item as ItemId), item as ItemId);
     let fault = || match FaultCode::from_repr(fault as usize) {
         None | Some(FaultCode::Unknown) => Fault::Unknown,
@@ -144,7 +147,7 @@ pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH
 }
 
 pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<Detail>) {
-    let (mut numbers, mut details) = (Vec::with_capacity(notices.len() * 3), Vec::new());
+    let (mut numbers, mut details) = (Vec::with_capacity(notices.len() * COMMAND_LENGTH as usize), Vec::new());
     for notice in notices {
         let (code, number, item, detail) = match notice {
             Notice::Command(command) => {
@@ -177,7 +180,7 @@ pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<Detail>) {
     (numbers, details)
 }
 
-fn encode_command(command: Command) -> Option<[f64; 3]> {
+fn encode_command(command: Command) -> Option<[f64; COMMAND_LENGTH as usize]> {
     let (code, number, item) = match command {
         Command::Start(id, item, _) => (CommandCode::Download, id as u64, Some(item)),
         Command::Connect(id, _) => (CommandCode::Connect, id as u64, None),

@@ -34,4 +34,5 @@ pub use protocol::{
     WaitReason, Work,
 };
 pub use scheduler::Scheduler;
+pub use splitting::MOST_PARTS;
 pub use verdicts::LONGEST_RETRY_AFTER;

@@ -94,7 +94,7 @@ pub enum Event {
     Queued(ServerId, Range<ItemId>, Work),
     /// The item needs no server.
     Resolved,
-    Rejected(ItemId),
+    Rejected(ItemId, Fault),
     ListEnded,
     ListFailed,
     /// With how many downloads it carries at once.

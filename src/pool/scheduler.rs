@@ -13,6 +13,7 @@ use super::queue::Queue;
 use super::server::Server;
 use super::timers::{Timer, Timers};
 use super::{Command, Config, Event, ItemId, Lesson, Outcome, Reporting, ServerId};
+use crate::model::Fault;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Phase {
@@ -156,9 +157,12 @@ impl Scheduler {
                 self.unqueued -= 1;
                 self.progress.saved += 1;
             }
-            Event::Rejected(item) => {
+            Event::Rejected(item, fault) => {
                 self.unqueued -= 1;
                 self.fail_for_good(item, None);
+                if fault == Fault::Fatal {
+                    self.halt(Outcome::ItemFailed(item));
+                }
             }
             Event::ListEnded => self.look_ahead.length = Some(self.look_ahead.read),
             Event::ListFailed if !self.config.stop_on_error => {
@@ -178,7 +182,7 @@ impl Scheduler {
             Event::Silent(operation, is_silent) => self.heard(operation, is_silent),
             Event::Splittable { connection, item, left, parts } => self.splittable(connection, item, left, parts),
             Event::Skipped((id, Some(item))) => drop(self.end_attempt(id, item).map(|_| self.release(id))),
-            Event::Skipped((id, None)) => self.connect_failed(id, Some(crate::model::Fault::Unknown)),
+            Event::Skipped((id, None)) => self.connect_failed(id, Some(Fault::Unknown)),
             Event::RetryAnswered(item, retry) => self.retry_answered(item, retry),
         }
     }

@@ -4,8 +4,8 @@ use super::job::Job;
 use super::server::LargeFile;
 use super::{ConnectionId, ItemId, Scheduler, ServerId, Work};
 
-/// With the connection that has the file, eight. More gain little, and servers frown on them.
-const MOST_PARTS: usize = 7;
+/// With the connection that has the file. More gain little, and servers frown on them.
+pub const MOST_PARTS: usize = 8;
 
 impl Scheduler {
     pub(super) fn splittable(&mut self, id: ConnectionId, item: ItemId, left: u64, parts: usize) {
@@ -20,7 +20,7 @@ impl Scheduler {
         });
         let file = &mut files[index];
         (file.left, file.wanted_parts) =
-            (left, parts.min(MOST_PARTS.saturating_sub(file.running_parts + file.failed_parts)));
+            (left, parts.min(MOST_PARTS.saturating_sub(1 + file.running_parts + file.failed_parts)));
         self.splitting.insert(connection.server);
     }
 

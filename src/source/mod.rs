@@ -12,7 +12,7 @@ use std::sync::Arc;
 use url::Url;
 
 use crate::model::{Code, Failure, Result};
-pub use http::refuse_page;
+pub use http::{length_if_whole, refuse_page};
 pub use session::{
     Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source,
 };

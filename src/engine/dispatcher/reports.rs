@@ -27,7 +27,9 @@ impl Dispatcher {
             }
             Report::Opened(id, session) => self.opened(id, session, outbox),
             Report::Streaming(id, item, chunks) => {
-                if let Some(task) = self.tasks.get(&item).filter(|_| self.connections.contains_key(&id)) {
+                let connection = self.connections.get(&id).filter(|connection| !connection.has_expired(item));
+                if let Some((task, connection)) = self.tasks.get(&item).zip(connection) {
+                    self.servers[connection.server].known_good = Some(task.clone());
                     outbox.events.push(Event::Streaming(id, item));
                     outbox.tell(item, task, Notice::Stream(id, item, chunks.into()));
                 }
@@ -39,6 +41,7 @@ impl Dispatcher {
     }
 
     pub(super) fn admit(&mut self, item: ItemId, task: Arc<Task>, admission: Admission, outbox: &mut Outbox) {
+        let mut fault = Fault::Permanent;
         let server = match admission {
             Admission::Download(address) => {
                 Some(address.map_or(0, |address| self.servers.id_of(address, &mut outbox.events)))
@@ -52,17 +55,17 @@ impl Dispatcher {
                 return outbox.events.push(Event::Resolved);
             }
             Admission::Impossible(failure) => {
-                let is_fatal = failure.fault == Fault::Fatal;
+                fault = failure.fault;
                 let mut state = task.state.lock();
                 (state.failure, state.is_impossible) = (Some(failure.into()), true);
                 state.other_mirrors.clear();
                 // Where a failure ends the run, it waits for its turn, so that the items before it are fetched.
-                self.last_server.filter(|_| self.stop_on_error && !is_fatal)
+                self.last_server.filter(|_| self.stop_on_error && fault != Fault::Fatal)
             }
         };
-        outbox
-            .events
-            .push(server.map_or(Event::Rejected(item), |server| Event::Queued(server, item..item + 1, task.work())));
+        outbox.events.push(
+            server.map_or(Event::Rejected(item, fault), |server| Event::Queued(server, item..item + 1, task.work())),
+        );
         self.last_server = server.or(self.last_server);
         self.tasks.insert(item, task);
     }
@@ -120,6 +123,11 @@ impl Dispatcher {
         let is_lost = change == Some(Event::Lost(id));
         outbox.events.extend(change);
         let task = self.tasks.get(&item).filter(|_| !matches!(running.work, Work::Part | Work::Check)).cloned();
+        let ending = match (ending, &running.expiry) {
+            // Its stream came too late to be handed over.
+            (Ending::Streamed, Some(expiry)) => Ending::Failed(expiry.clone(), Gain::Answer),
+            (ending, _) => ending,
+        };
         match (ending, task) {
             (Ending::Streamed, _) => {}
             (Ending::Failed(failure, gain), None) => {

@@ -246,7 +246,7 @@ impl Engine {
         match (self.world.entry)(item, &mut self.rng) {
             Entry::On(server, work) => self.queue(item, server, work),
             Entry::Resolved => self.tell(Event::Resolved),
-            Entry::Rejected => self.tell(Event::Rejected(item)),
+            Entry::Rejected => self.tell(Event::Rejected(item, Fault::Permanent)),
             Entry::Postponed(server) => {
                 self.postponed.push((item, server));
                 self.tell(Event::Postponed(1));

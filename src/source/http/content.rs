@@ -1,6 +1,6 @@
 //! Whether an answer is the file or the part that was asked for, and the bytes to save if it is.
 
-use http::{StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
 
 use super::coding::Codings;
 use super::html::refuse_page;
@@ -22,15 +22,8 @@ impl Labels {
     pub fn of_whole(response: &Response, request: Request<'_>) -> Result<Option<Self>> {
         let (status, headers) = (response.status.as_u16(), &response.headers);
         let length = match status {
-            200 | 203 if !version::has_byte_range(headers) => version::content_length(headers),
-            200 | 203 | 206 => match version::span(headers) {
-                Some(span) if span.start == 0 && span.end == span.file_length => Some(span.file_length),
-                _ if status == 206 => return Ok(None),
-                _ => {
-                    let failure = Failure::new(Code::BadResponse, "The server sent only a part of the file");
-                    return Err(failure.with_fault(Fault::Transient).with_status(status));
-                }
-            },
+            200 | 203 => length_if_whole(headers).map_err(|failure| failure.with_status(status))?,
+            206 if version::has_byte_range(headers) && length_if_whole(headers).is_ok() => length_if_whole(headers)?,
             _ => return Ok(None),
         };
         let codings = Codings::of(headers, request).map_err(|failure| failure.with_status(status))?;
@@ -60,6 +53,17 @@ impl Labels {
             && !codings.needs_whole(&request.item.checksums);
         is_usable.then(|| Self { version, start: span.start, offers_parts: true, codings: Codings::default() })
     }
+}
+
+/// Fails for an answer whose `Content-Range` shows a part.
+pub fn length_if_whole(headers: &HeaderMap) -> Result<Option<u64>> {
+    if !version::has_byte_range(headers) {
+        return Ok(version::content_length(headers));
+    }
+    let whole = version::span(headers).filter(|span| span.start == 0 && span.end == span.file_length);
+    let failure =
+        || Failure::new(Code::BadResponse, "The server sent only a part of the file").with_fault(Fault::Transient);
+    whole.map(|span| Some(span.file_length)).ok_or_else(failure)
 }
 
 pub async fn open(response: Response, labels: Labels, request: Request<'_>) -> Result<Content> {

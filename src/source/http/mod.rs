@@ -29,6 +29,7 @@ use url::Url;
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Result, Traits};
 use client::Client;
+pub use content::length_if_whole;
 pub use html::refuse_page;
 use session::HttpSession;
 
