@@ -140,11 +140,18 @@ describe('an HTML page', () => {
     const { url } = await serve(t, (request, response) =>
       request.url === '/login' ? response.writeHead(200, HTML).end(PAGE) : redirect(response, '/login'),
     )
-    for (const item of [url('b.zip'), url('b.CSV'), url('b.rare'), { url: url('get.php'), path: 'b.pdf' }]) {
+    for (const item of [
+      url('b.zip'),
+      url('b.CSV'),
+      url('b.rare'),
+      url('get?id=1'),
+      url('get.php'),
+      { url: url('get.php'), path: 'b.pdf' },
+    ]) {
       const done = download(t, [item], 1)
       await assert.rejects(done, {
         code: 'ERR_HTML_PAGE',
-        message: /redirects to an HTML page on 127.0.0.1 in place of a \./,
+        message: /redirects to an HTML page on 127.0.0.1 in place of (a \.\w+|the) file/,
       })
       assertFolder(done.folder, {})
     }

@@ -27,6 +27,6 @@ function realCause(error) {
 
 const addon = load()
 // Frozen, the codes are constants to the compiler.
-for (const codes of [addon.CommandCode, addon.EventCode, addon.Flag]) Object.freeze(codes)
+for (const codes of ['CommandCode', 'EventCode', 'Flag']) Object.freeze(Reflect.get(addon, codes))
 
 module.exports = addon

@@ -89,7 +89,9 @@ impl Dialer {
     /// A stream to the proxy itself.
     pub async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Stream>> {
         let address = proxy.address();
-        let tcp = Box::new(self.in_time(&address, tcp::connect(address)).await?);
+        let of_proxy =
+            |failure: Failure| Failure { message: format!("{}. That is the proxy", failure.message), ..failure };
+        let tcp = Box::new(self.in_time(&address, tcp::connect(address)).await.map_err(of_proxy)?);
         if proxy.scheme != "https" {
             return Ok(tcp);
         }

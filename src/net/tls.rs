@@ -157,7 +157,12 @@ fn parse_identity(cert: &str, key: Option<&str>) -> std::result::Result<Certifie
 }
 
 pub(super) fn refused(error: &(dyn Error + 'static)) -> Failure {
-    Failure::caused_by(Code::Tls, "TLS failed", error)
+    match rustls_error(error) {
+        Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) => {
+            Failure::new(Code::Tls, "TLS failed: the server does not speak TLS on this port")
+        }
+        _ => Failure::caused_by(Code::Tls, "TLS failed", error),
+    }
 }
 
 pub(super) fn rustls_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {

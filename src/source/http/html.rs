@@ -42,18 +42,20 @@ const SIGN_IN_WORDS: [&str; 7] = ["login", "logon", "signin", "sign-in", "sign_i
 
 /// Grounds to look at a body before it is taken for the file.
 struct Suspicion {
-    expected: Extension,
+    /// `None` if the name does not tell.
+    expected: Option<Extension>,
     tags: &'static [&'static str],
 }
 
 impl Suspicion {
     fn of(headers: &HeaderMap, request: Request<'_>) -> Option<Self> {
-        let expected = Extension::of_item(request).min_by_key(|extension| !extension.is_telling())?;
+        let expected = Extension::of_item(request).find(Extension::is_telling);
         let starts_with = |name, prefix| text(headers, name).is_some_and(|text| has_prefix(text.as_bytes(), prefix));
         let is_labelled =
             || ["text/html", "application/xhtml"].iter().any(|page| starts_with(header::CONTENT_TYPE, *page));
-        let tags = match expected.kind() {
-            Kind::Binary | Kind::Text if is_labelled() && !matches!(expected.as_str(), "xml" | "svg") => &TAGS[..],
+        let is_markup = expected.is_some_and(|extension| matches!(extension.as_str(), "xml" | "svg"));
+        let tags = match expected.map_or(Kind::Unknown, |extension| extension.kind()) {
+            Kind::Binary | Kind::Text if is_labelled() && !is_markup => &TAGS[..],
             Kind::Binary => &TAGS[..SURE_TAGS],
             Kind::Text if is_labelled() => &TAGS[..SURE_TAGS],
             Kind::Unknown if is_labelled() && was_sent_to_sign_in(request) => &TAGS[..],
@@ -72,8 +74,8 @@ impl Suspicion {
             Some(host) if is_redirected(request) => format!("redirects to an HTML page on {host}"),
             _ => "sent an HTML page".to_owned(),
         };
-        let extension = self.expected.as_str();
-        let message = format!("The server {how} in place of a .{extension} file; it may be a sign-in or error page");
+        let file = self.expected.map_or("the".to_owned(), |extension| format!("a .{}", extension.as_str()));
+        let message = format!("The server {how} in place of {file} file; it may be a sign-in or error page");
         let failure = Failure::new(Code::HtmlPage, message).with_status(status);
         if request.item.checksums.is_empty() {
             return Err(failure);
