@@ -121,6 +121,10 @@ describe('compression', () => {
     for (const codings of ['other, chunked', 'chunked, gzip', 'chunked, chunked']) {
       await assert.rejects(get(url(`a?${codings}`)), { code: 'ERR_BAD_RESPONSE' })
     }
+    // Unless chunked is the very last word, the chunks' lengths are still in the body.
+    for (const codings of ['chunked,', 'chunked, identity', 'chunked%0D%0ATransfer-Encoding: identity']) {
+      await assert.rejects(get(url(`a?${codings}`)), { code: 'ERR_BAD_RESPONSE' }, codings)
+    }
   })
 })
 

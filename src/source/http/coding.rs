@@ -30,8 +30,9 @@ impl Codings {
     pub fn of(headers: &HeaderMap, request: Request<'_>) -> Result<Self> {
         let refuse = |reason: &str| Failure::new(Code::BadResponse, reason);
         let mut transfer: Vec<_> = tokens(headers, header::TRANSFER_ENCODING).collect();
-        // hyper undoes this one, and only at the end.
-        transfer.pop_if(|last| last.eq_ignore_ascii_case("chunked"));
+        if is_unchunked(headers) {
+            transfer.pop();
+        }
         let transfer: Option<Vec<_>> = transfer.iter().map(|token| token.parse().ok()).collect();
         let transfer = transfer.ok_or_else(|| refuse("The server used a transfer coding that cannot be decoded"))?;
         // As `fetch` does, this passes over what servers put here by mistake, such as a charset.
@@ -84,6 +85,12 @@ impl Codings {
         let body = decode_all(Box::new(Hashed { body, verifier: verifier.clone() }), &self.content);
         Box::new(CheckedAsSent { body, verifier })
     }
+}
+
+/// hyper undoes `chunked` only as the very last word. Not even a comma or `identity` may follow it.
+fn is_unchunked(headers: &HeaderMap) -> bool {
+    let line = headers.get_all(header::TRANSFER_ENCODING).iter().next_back().and_then(|line| line.to_str().ok());
+    line.and_then(|line| line.rsplit(',').next()).is_some_and(|last| last.trim().eq_ignore_ascii_case("chunked"))
 }
 
 fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
