@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
-use cookie_store::{Cookie, CookieStore, RawCookie, StoreAction};
+use cookie_store::{Cookie, CookieDomain, CookieStore, RawCookie, StoreAction};
 use http::header::{self, HeaderMap, HeaderValue};
 use parking_lot::RwLock;
 use url::Url;
@@ -93,8 +93,8 @@ impl Cookies {
 
 fn parse_set_cookie(value: &HeaderValue, url: &Url) -> Option<Cookie<'static>> {
     let mut cookie = RawCookie::parse(str::from_utf8(value.as_bytes()).ok()?).ok()?;
-    // No host speaks for all of a public suffix, such as co.uk.
-    if let Some(domain) = cookie.domain().map(str::to_ascii_lowercase)
+    // No host speaks for all of a public suffix, such as co.uk, however it spells that.
+    if let CookieDomain::Suffix(domain) = CookieDomain::try_from(&cookie).ok()?
         && psl::suffix_str(&domain) == Some(&domain)
     {
         url.host_str().filter(|host| *host == domain)?;
@@ -125,4 +125,19 @@ fn add_line(store: &mut CookieStore, line: &str) -> Option<()> {
     }
     let _expired = store.insert_raw(&cookie, &url);
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_public_suffix_is_a_domain() {
+        let url = Url::parse("https://www.example.co.uk/").unwrap();
+        let is_taken = |domain| parse_set_cookie(&format!("a=1; Domain={domain}").try_into().unwrap(), &url).is_some();
+        assert!(is_taken(".Example.co.uk"));
+        for domain in ["co.uk", ".CO.uk", ". co.uk", "\u{ff43}o.uk", "c\u{ad}o.uk"] {
+            assert!(!is_taken(domain), "{domain}");
+        }
+    }
 }
