@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep};
 
 use crate::model::{Code, Failure, Fault, Result};
@@ -32,7 +33,8 @@ impl StallTimer {
             if !std::mem::replace(&mut is_timing, true) {
                 sleep.as_mut().reset(Instant::now() + self.timeout);
             }
-            sleep.as_mut().poll(context).map(|()| Err(self.failure()))
+            // `work` may use up the task's budget on every turn, as on a flood of interim replies.
+            pin!(unconstrained(sleep.as_mut())).poll(context).map(|()| Err(self.failure()))
         })
         .await
     }
@@ -41,5 +43,23 @@ impl StallTimer {
     pub fn failure(&self) -> Failure {
         let message = format!("The server sent nothing for {} ms", self.timeout.as_millis());
         Failure::new(Code::Timeout, message).with_fault(Fault::Transient)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_is_always_busy_still_times_out() {
+        let flood = async {
+            let began = Instant::now();
+            while began.elapsed() < Duration::from_secs(5) {
+                tokio::task::consume_budget().await;
+            }
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let outcome = runtime.block_on(StallTimer::new(Duration::from_millis(10)).watch(flood));
+        assert!(outcome.is_err_and(|failure| failure.code == Code::Timeout));
     }
 }
