@@ -1,14 +1,14 @@
 'use strict'
 
 const assert = require('node:assert/strict')
-const { constants } = require('node:http2')
+const { constants, createServer } = require('node:http2')
 const https = require('node:https')
 const { describe, test } = require('node:test')
 const tls = require('node:tls')
 const { pooledDownload } = require('..')
 const { download, get, trusting } = require('./support/http-client.js')
 const { listen, pem, sendFile, serve } = require('./support/server.js')
-const { assertFolder, bytesOf, range, sha256, sleep, until } = require('./support/util.js')
+const { assertFolder, bytesOf, range, rejectionOf, sha256, sleep, until } = require('./support/util.js')
 
 const serve2 = (t, handler, options) => serve(t, handler, { http2: true, ...options })
 const versionsOf = ({ requests }) => [...new Set(requests.map(({ httpVersion }) => httpVersion))]
@@ -113,6 +113,25 @@ describe('HTTP/1.1 takes over, for the whole run, from a server that', { concurr
       assert.deepEqual(versionsOf(server), ['2.0', '1.1'])
     })
   }
+})
+
+test('a server that refuses HTTP/1.1 keeps HTTP/2, and its bad files fail no others', async (t) => {
+  const isBad = (name) => name < 10
+  const http2 = createServer((request, response) =>
+    isBad(request.url.slice(1)) ? request.stream.close(constants.NGHTTP2_INTERNAL_ERROR) : response.end(request.url),
+  )
+  http2.on('stream', (stream) => stream.on('error', () => {}))
+  const server = tls.createServer({ key: pem('key'), cert: pem('localhost'), ALPNProtocols: ['h2'] })
+  server.on('secureConnection', (socket) => http2.emit('connection', socket))
+  const { url } = await listen(t, server, 'https')
+  const done = download(t, range(60).map(url), 8, { stopOnError: false })
+  const { errors } = await rejectionOf(done)
+  assert.deepEqual(
+    errors.map(({ cause }) => cause.code),
+    Array(10).fill('ERR_CONNECTION_LOST'),
+  )
+  const good = range(60).filter((name) => !isBad(name))
+  assertFolder(done.folder, Object.fromEntries(good.map((name) => [name, `/${name}`])))
 })
 
 test('a stream that is reset midway is never saved as the file', async (t) => {

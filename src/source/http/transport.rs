@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
+use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::client::Client;
@@ -17,6 +18,7 @@ use super::multiplexer::Multiplexer;
 use super::request::Outgoing;
 use super::response::Response;
 use crate::model::{Code, Failure, Fault, Result};
+use crate::net::Stream;
 use crate::source::Endpoint;
 
 /// A socket is closed after one to two of these without a request. A firewall may have forgotten it by then.
@@ -144,18 +146,14 @@ impl Transport {
     async fn dial(&self, slot: OwnedMutexGuard<Option<Socket>>, port: u16) -> Result<Turn> {
         let (Endpoint { scheme, host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
         let (stream, route) = if scheme == "https" {
-            let offers_http2 = self.client.options.http2 && !self.health.is_broken();
-            // The roots are read from the disk while the first packet is on its way.
-            let config = async { self.client.tls_config(offers_http2) };
-            let ((stream, _), config) = futures::future::try_join(dialer.dial(scheme, host, port), config).await?;
-            let stream = dialer.secure(stream, host, config).await.map_err(|failure| {
-                if failure.code != Code::Tls || !self.health.is_broken() {
-                    return failure;
+            let shuns_http2 = self.health.is_broken();
+            let stream = match self.dial_tls(port, self.client.options.http2 && !shuns_http2).await {
+                // The handshake worked while HTTP/2 was on offer, so the server may speak nothing else.
+                Err(failure) if failure.code == Code::Tls && shuns_http2 => {
+                    self.dial_tls(port, true).await.inspect(|_| self.health.mark_indispensable())?
                 }
-                // The handshake worked while HTTP/2 was on offer.
-                self.health.mark_indispensable();
-                failure.with_fault(Fault::Transient)
-            })?;
+                stream => stream?,
+            };
             if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
                 let multiplexer = Multiplexer::start(Box::new(stream), self.health.clone(), dialer.stall_timeout);
                 return Ok(Turn::Http2(multiplexer.await?));
@@ -167,6 +165,14 @@ impl Transport {
             (dialer.dial(scheme, host, port).await?.0, Route::Direct)
         };
         Ok(Turn::Http1(slot, Socket::new(stream, route, dialer.stall_timeout).await?))
+    }
+
+    async fn dial_tls(&self, port: u16, offers_http2: bool) -> Result<TlsStream<Box<dyn Stream>>> {
+        let (Endpoint { scheme, host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
+        // The roots are read from the disk while the first packet is on its way.
+        let config = async { self.client.tls_config(offers_http2) };
+        let ((stream, _), config) = futures::future::try_join(dialer.dial(scheme, host, port), config).await?;
+        dialer.secure(stream, host, config).await
     }
 }
 
