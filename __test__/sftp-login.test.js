@@ -7,7 +7,7 @@ const { utils } = require('ssh2')
 const { sftp } = require('..')
 const { useHome } = require('./support/ssh-home.js')
 const ssh = require('./support/ssh-server.js')
-const { range, sleep } = require('./support/util.js')
+const { range, sleep, until } = require('./support/util.js')
 
 const { HOST_KEY, LOGIN, TRUSTING, failureOf, fetchAll, isSignedBy, makeKey, serveSftp, startAgent, takes } = ssh
 const FILES = Object.fromEntries(range(20).map((index) => [`f${index}`, `file ${index}`]))
@@ -169,6 +169,51 @@ for (const [name, login] of Object.entries({
     assert.equal(failure.code, 'ERR_LOGIN')
   })
 }
+
+test('a refused password is not sent again because another socket failed in a way that is retried', async (t) => {
+  const greet = (socket, usual) => (server.sockets === 2 ? sleep(500).then(() => socket.destroy()) : usual())
+  const server = await serveSftp(t, FILES, { greet, login: (context) => context.reject(['password']) })
+  const failure = await failureOf(fetchAll(server.urls, INSISTING))
+  assert.deepEqual(methods(server), ['password'])
+  assert.equal(failure.code, 'ERR_LOGIN')
+})
+
+test('an unanswered password is not sent again by a session that began to open later', async (t) => {
+  const server = await serveSftp(t, FILES, { login: () => {} })
+  async function* list() {
+    yield server.urls[0]
+    await until(() => server.attempts.length > 0)
+    await sleep(500)
+    yield* server.urls.slice(1)
+  }
+  const failure = await failureOf(fetchAll(list(), { ...INSISTING, source: { ...TRUSTING, connectTimeout: 1500 } }))
+  assert.deepEqual(methods(server), ['password'])
+  assert.equal(failure.code, 'ERR_LOGIN')
+})
+
+test('a key that goes unanswered once is tried again, since it locks no account', async (t) => {
+  const login = (context) => server.attempts.length > 1 && takes.key(KEY)(context)
+  const server = await serveSftp(t, FILES, { login })
+  async function* list() {
+    yield server.urls[0]
+    await until(() => server.attempts.length > 0)
+    yield* server.urls.slice(1)
+  }
+  const source = { ...NO_PASSWORD, privateKey: KEY.private, connectTimeout: 1500 }
+  assert.deepEqual(await fetchAll(list(), { ...INSISTING, source }), FILES)
+})
+
+test("a mirror on another server gets its own login from netrc, and nothing of the options'", async (t) => {
+  const netrc = useHome(t).write('netrc', 'machine 127.0.0.1 login guest password from-netrc')
+  const login = (context) => context.accept()
+  const [own, mirror] = [await serveSftp(t, {}), await serveSftp(t, FILES, { login })]
+  const item = { url: own.url('f0'), mirrors: [mirror.url('f0')], path: 'f0' }
+  assert.deepEqual(await fetchAll([item], { source: { ...TRUSTING, netrc } }), { f0: FILES.f0 })
+  assert.deepEqual(
+    mirror.attempts.map(({ username, password }) => `${username} ${password}`),
+    ['guest from-netrc'],
+  )
+})
 
 test('later sessions offer only what worked', async (t) => {
   useHome(t, { id_ed25519: OTHER.private, id_rsa: KEY.private })

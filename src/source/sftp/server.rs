@@ -12,7 +12,7 @@ use super::host_key::{HostKeys, Offer};
 use super::identities::{self, Identity};
 use super::known_hosts::is_same_kind;
 use super::login::{Credential, Login};
-use super::login_gate::LoginGate;
+use super::login_gate::{self, LoginGate};
 use super::session::SftpSession;
 use super::settings::Settings;
 use super::transport::Transport;
@@ -44,7 +44,8 @@ impl Server {
         let text = |bytes| {
             String::from_utf8(bytes).map_err(|_| Failure::new(Code::InvalidItem, "An SSH login must be UTF-8 text"))
         };
-        let user = endpoint.user.map(text).transpose()?.or_else(|| settings.user.clone());
+        let user =
+            endpoint.user.map(text).transpose()?.or_else(|| settings.user.clone().filter(|_| !endpoint.is_foreign));
         let config = config_file::look_up(Query {
             home: &settings.home,
             host: endpoint.host.trim_matches(['[', ']']),
@@ -76,14 +77,13 @@ impl Server {
             let mut transport = self.connect().await?;
             let login = self.log_in(&mut transport, &awaits_verdict);
             let has_password = || self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
-            self.login_gate.run(since, has_password, login).await?;
+            self.login_gate.run(since, has_password, &awaits_verdict, login).await?;
             SftpSession::start(transport, dialer.stall_timeout).await
         };
         let name = format!("{host} port {port}");
         dialer.in_time(&name, steps).await.map_err(|failure| match failure.code {
-            // Some servers are slow to refuse, on purpose. Another try could lock the account.
             Code::ConnectionFailed if awaits_verdict.load(Relaxed) && self.credentials.get().is_none() => {
-                Failure::new(Code::Login, "The server did not answer the password in time").with_fault(Fault::Untrusted)
+                login_gate::unanswered()
             }
             // It is all that a server does to say that too many are logging in.
             Code::ConnectionLost => Failure {
