@@ -47,6 +47,24 @@ test('a changed or revoked key fails, and its line is named', async (t) => {
   }
 })
 
+test("the key of a host's port 22 is not called changed, or to be replaced, for another port", async (t) => {
+  useHome(t, { known_hosts: `127.0.0.1 ${OTHER.public}` })
+  await assertDistrusted(await serveSftp(t, FILES), LOGIN, /is not known.*add this line/)
+})
+
+test('RevokedHostKeys is followed, and is an error if it cannot be read', async (t) => {
+  const server = await serveSftp(t, FILES)
+  const files = { config: 'RevokedHostKeys ~/.ssh/revoked', known_hosts: `* ${HOST_KEY.public}` }
+  useHome(t, { ...files, revoked: `# stolen\n\n${OTHER.public}\n` })
+  assert.deepEqual(await fetchAll(server.urls, { source: LOGIN }), FILES)
+  useHome(t, { ...files, revoked: `${OTHER.public}\n${HOST_KEY.public} a comment\n` })
+  await assertDistrusted(server, LOGIN, /is revoked in .*revoked, line 2/)
+  for (const unreadable of [{}, { revoked: 'SSHKRL\n\0\0\0\0\x01' }]) {
+    useHome(t, { ...files, ...unreadable })
+    assert.equal((await failureOf(fetchAll(server.urls, { source: LOGIN }))).code, 'ERR_SSH_CONFIG')
+  }
+})
+
 test('known_hosts may hash names and have patterns', async (t) => {
   const server = await serveSftp(t, FILES)
   const [name, salt] = [`[127.0.0.1]:${server.port}`, Buffer.alloc(20, 7)]

@@ -15,8 +15,16 @@ const DEEPEST_INCLUDE: usize = 16;
 const MOST_FILES: usize = 10_000;
 
 /// These decide where we connect, as whom, and whom we trust. It is an error not to know whether one applies.
-const DECISIVE: &[&str] =
-    &["hostname", "port", "user", "proxy", "hostkeyalias", "userknownhostsfile", "globalknownhostsfile"];
+const DECISIVE: &[&str] = &[
+    "hostname",
+    "port",
+    "user",
+    "proxy",
+    "hostkeyalias",
+    "userknownhostsfile",
+    "globalknownhostsfile",
+    "revokedhostkeys",
+];
 const OTHERS: &[&str] =
     &["identityfile", "identitiesonly", "identityagent", "canonicalizehostname", "canonicaldomains"];
 

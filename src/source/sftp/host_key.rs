@@ -6,7 +6,7 @@ use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertifi
 
 use super::failures::{Refusal, quote};
 use super::home;
-use super::host_config::HostConfig;
+use super::host_config::{HostConfig, invalid};
 use super::known_hosts::{self, KnownKey, Marker, is_same_kind};
 use crate::model::{Code, Failure, Fault, Result};
 
@@ -48,6 +48,8 @@ pub struct HostKeys {
     host: String,
     pins: Vec<Pin>,
     known: Vec<KnownKey>,
+    /// Whether a key is on record for this very port, so that any other is a change.
+    port_has_key: bool,
     /// Where the user would add a key.
     file: String,
 }
@@ -65,11 +67,16 @@ impl HostKeys {
                 without_port.extend(known_hosts::keys_for(&text, &file, &host));
             }
         }
+        for path in config.revoked_keys_files.iter().filter(|_| pins.is_empty()) {
+            let file = home::show(path);
+            let keys = home::read_text(path)?.and_then(|text| known_hosts::revoked_keys(&text, &file));
+            known.extend(keys.ok_or_else(|| invalid("RevokedHostKeys", &format!("{file} is no list of public keys")))?);
+        }
         // Like OpenSSH, take the host's own key for a port that has none.
         let port_has_key = known.iter().any(|it| it.marker == Marker::None);
         known.extend(without_port.into_iter().filter(|it| !port_has_key || it.marker == Marker::Revoked));
         let file = config.known_hosts_files.first().map_or_else(|| "known_hosts".into(), |path| home::show(path));
-        Ok(Self { name, host, pins: pins.to_vec(), known, file })
+        Ok(Self { name, host, pins: pins.to_vec(), known, port_has_key, file })
     }
 
     pub fn offer(&self) -> Offer {
@@ -116,7 +123,7 @@ impl HostKeys {
         }
         let line = format!("{} {}", self.name, key.to_openssh().unwrap_or_default()).replace(char::is_control, " ");
         let same_kind = self.marked(Marker::None).find(|it| it.key.algorithm() == key.algorithm());
-        Some(match same_kind.or_else(|| self.marked(Marker::None).next()) {
+        Some(match same_kind.or_else(|| self.marked(Marker::None).next()).filter(|_| self.port_has_key) {
             Some(KnownKey { place, .. }) => format!(
                 "has changed: it is not the one in {place}. Someone may be posing as the server. \
                  If its owner confirms the new fingerprint, replace that line with: {line}"

@@ -7,7 +7,7 @@ use russh::keys::agent::AgentIdentity;
 use russh::keys::{Certificate, Error, PrivateKey, PublicKey, decode_secret_key};
 
 use super::home::{self, Home};
-use super::known_hosts;
+use super::known_hosts::public_key_in;
 
 const USUAL_FILES: [&str; 3] = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
@@ -46,11 +46,6 @@ pub fn decode(text: &str, passphrase: Option<&str>) -> Result<Arc<PrivateKey>, &
 /// Of the encryption that PEM had before PKCS #8, `russh` reads only what `ssh-keygen` wrote for RSA.
 fn is_unreadable_pem(text: &str) -> bool {
     text.contains("DEK-Info:") && !(text.contains("BEGIN RSA") && text.contains("DEK-Info: AES-128-CBC"))
-}
-
-fn public_key_in(text: &str) -> Option<PublicKey> {
-    let mut words = text.split_whitespace();
-    known_hosts::parse_key(words.next()?, words.next()?)
 }
 
 /// Those that are there, of the `named` files, or else of the usual ones.

@@ -38,6 +38,21 @@ pub fn keys_for<'a>(text: &'a str, file: &'a str, name: &'a str) -> impl Iterato
     })
 }
 
+/// The keys of a `RevokedHostKeys` file. `None` if a line is no key, as in the binary form of such a list.
+pub fn revoked_keys(text: &str, file: &str) -> Option<Vec<KnownKey>> {
+    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let revoked = |(line, number): (&str, usize)| {
+        Some(KnownKey { marker: Marker::Revoked, key: public_key_in(line)?, place: format!("{file}, line {number}") })
+    };
+    lines.map(revoked).collect()
+}
+
+/// As a `.pub` file has it.
+pub fn public_key_in(text: &str) -> Option<PublicKey> {
+    let mut words = text.split_whitespace();
+    parse_key(words.next()?, words.next()?)
+}
+
 pub fn parse_key(kind: &str, base64: &str) -> Option<PublicKey> {
     let key = russh::keys::parse_public_key_base64(base64).ok()?;
     is_same_kind(&Algorithm::new(kind).ok()?, &key.algorithm()).then_some(key)
