@@ -91,6 +91,24 @@ test('links are followed, and pipes and links that lead nowhere are left out', a
   assert.deepEqual(await fetchAll(folder(server, 'top')), { file: '1', 'sub/a': '2', untold: '3' })
 })
 
+test('a link back to a folder is not followed, whatever letters the path has', async (t) => {
+  for (const name of ['plain', "Ann's", 'café']) {
+    const inner = `top/${Buffer.from(name).toString('latin1')}`
+    const resolving = (request, usual) => usual({ path: request.path.replaceAll('/back', '') })
+    const entries = answer.names([
+      ['a', { mode: MODE.FILE, size: 1 }],
+      ['back', { mode: MODE.LINK }],
+    ])
+    const READDIR = (request, usual) => {
+      const real = resolving(request, usual)
+      return request.path !== 'top' && real[0] === entries[0] ? entries : real
+    }
+    const on = { OPEN: resolving, OPENDIR: resolving, REALPATH: resolving, STAT: resolving, READDIR }
+    const server = await serveSftp(t, { [`${inner}/a`]: '1' }, { on })
+    assert.deepEqual(await fetchAll(folder(server, 'top')), { [`${name}/a`]: '1' })
+  }
+})
+
 test('a listing that fails half way is a failure', async (t) => {
   const files = Object.fromEntries(range(150).map((index) => [`f${index}`, 'x']))
   const READDIR = (_, usual) => (server.sent('READDIR').length === 2 ? answer.status(STATUS.DENIED) : usual())

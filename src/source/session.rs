@@ -124,6 +124,13 @@ pub struct Listing {
     pub entries: Vec<Entry>,
 }
 
+impl Listing {
+    /// Text stays as it is, since folders' names are added to it. Other bytes are escaped, so that paths stay distinct.
+    pub fn path_as_text(path: &[u8]) -> String {
+        str::from_utf8(path).map_or_else(|_| path.escape_ascii().to_string(), String::from)
+    }
+}
+
 /// Never `.` or `..`, nor anything but a file, a folder or a link to one.
 pub struct Entry {
     /// As the server gave it, so it may be anything.

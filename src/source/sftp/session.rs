@@ -152,8 +152,7 @@ impl Session for SftpSession {
             Some(pending) => unless_refused(pending.answer().await.names())?.unwrap_or_default(),
             None => Vec::new(),
         };
-        // Escaped, so that two paths that are not UTF-8 never become one.
-        let real_path = names.first().map(|(path, _)| path.escape_ascii().to_string());
+        let real_path = names.first().map(|(path, _)| Listing::path_as_text(path));
         Ok(Listing { real_path, entries })
     }
 
