@@ -132,6 +132,13 @@ describe('cookies', () => {
     assert.throws(() => http({ cookies: '\nsession=SECRET' }), /`cookies` is not a cookies.txt: line 2 [^S]*$/)
   })
 
+  test('and headers that are not ASCII are sent as UTF-8', async (t) => {
+    const { url, requests } = await serve(t)
+    await get(url('a'), { cookies: '127.0.0.1\tFALSE\t/\tFALSE\t0\tname\tZoë', headers: { 'x-name': 'Łukasz' } })
+    const sent = (name) => Buffer.from(requests[0].headers[name], 'latin1').toString()
+    assert.deepEqual([sent('cookie'), sent('x-name')], ['name=Zoë', 'Łukasz'])
+  })
+
   test('follow domains, but not a public suffix, and Secure ones stay off http', async (t) => {
     // The proxy stands in for every host.
     const proxy = await serve(t, ({ headers }, response) => {

@@ -109,7 +109,7 @@ fn add_line(store: &mut CookieStore, line: &str) -> Option<()> {
     let [domain, has_subdomains, path, is_secure, expires, name] = std::array::from_fn(|_| fields.next());
     let (name, value) = (name?, fields.next().unwrap_or_default());
     let expires: f64 = if expires?.is_empty() { 0.0 } else { expires?.parse().ok()? };
-    if HeaderValue::try_from(format!("{name}{value}")).is_err() {
+    if HeaderValue::from_bytes(format!("{name}{value}").as_bytes()).is_err() {
         return Some(());
     }
     let Ok(url) = Url::parse(&format!("https://{}/", domain?.trim_start_matches('.'))) else { return Some(()) };
@@ -134,7 +134,9 @@ mod tests {
     #[test]
     fn no_spelling_of_a_public_suffix_is_a_domain() {
         let url = Url::parse("https://www.example.co.uk/").unwrap();
-        let is_taken = |domain| parse_set_cookie(&format!("a=1; Domain={domain}").try_into().unwrap(), &url).is_some();
+        let is_taken = |domain| {
+            parse_set_cookie(&format!("a=1; Domain={domain}").into_bytes().try_into().unwrap(), &url).is_some()
+        };
         assert!(is_taken(".Example.co.uk"));
         for domain in ["co.uk", ".CO.uk", ". co.uk", "\u{ff43}o.uk", "c\u{ad}o.uk"] {
             assert!(!is_taken(domain), "{domain}");

@@ -28,7 +28,7 @@ pub fn parse(pairs: &[(String, String)]) -> Result<HeaderMap, String> {
         if RESERVED.contains(&parsed) {
             return Err(format!("cannot set {name}, which the client manages"));
         }
-        let value = HeaderValue::try_from(value.trim())
+        let value = HeaderValue::from_bytes(value.trim().as_bytes())
             .map_err(|_| format!("has a value of {name} with a line break or another control character"))?;
         headers.append(parsed, value);
     }
