@@ -4,6 +4,7 @@ mod ftp;
 #[cfg(test)]
 mod fuzz;
 mod http;
+mod quote;
 mod session;
 mod sftp;
 

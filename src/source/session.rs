@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::model::{Code, Failure, Item, Result, Traits, Version};
@@ -22,6 +23,24 @@ pub struct Endpoint {
     pub password: Option<Vec<u8>>,
     /// It is a mirror on another host, for which the login in the options is not meant.
     pub is_foreign: bool,
+}
+
+impl Endpoint {
+    /// For a protocol whose sessions are tied to a login.
+    pub(super) fn with_login(url: &Url, port: Option<u16>) -> Result<Self> {
+        // The URL's parser leaves the host of a scheme that it does not know as it was spelt.
+        let host = url::Host::parse(url.host_str().unwrap_or_default())
+            .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
+        let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
+        Ok(Self {
+            scheme: url.scheme().to_owned(),
+            host: host.to_string(),
+            port,
+            user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
+            password: url.password().map(decode),
+            is_foreign: false,
+        })
+    }
 }
 
 /// A function of the user's that gives the headers for a URL.

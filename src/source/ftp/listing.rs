@@ -3,9 +3,10 @@
 
 use std::time::SystemTime;
 
-use super::reply::{number, quote};
+use super::reply::number;
 use super::time::{self, Listed};
 use crate::model::{Code, Failure, Result};
+use crate::source::quote::quote;
 
 #[derive(Clone, Copy)]
 pub enum Format {

@@ -24,12 +24,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
 use super::{Endpoint, HeadersHook, Session, Source};
-use crate::model::{Code, Failure, Result};
+use crate::model::Result;
 use crate::net::{self, Dialer};
 use server::Server;
 use session::FtpSession;
@@ -57,18 +56,7 @@ impl Source for Ftp {
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         command::path_of(url)?;
-        // Only for ftp:// has the URL's parser already brought the host into its one spelling.
-        let host = url::Host::parse(url.host_str().unwrap_or_default())
-            .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
-        let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
-        Ok(Endpoint {
-            is_foreign: false,
-            scheme: url.scheme().to_owned(),
-            host: host.to_string(),
-            port: url.port().filter(|&port| port != server::default_port(url.scheme())),
-            user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
-            password: url.password().map(decode),
-        })
+        Endpoint::with_login(url, url.port().filter(|&port| port != server::default_port(url.scheme())))
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

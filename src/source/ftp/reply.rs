@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use crate::model::{Code, Failure, Fault, Result};
+use crate::source::quote::quote;
 
 /// In bytes, all its lines together. Greetings are the longest, at a few KiB.
 pub const LONGEST_REPLY: usize = 256 * 1024;
-const LONGEST_QUOTE: usize = 300;
 
 pub const BUSY: Fault = Fault::Busy { retry_after: Duration::ZERO };
 
@@ -62,12 +62,6 @@ fn split_code(line: &[u8]) -> Option<(u16, bool, &[u8])> {
 /// Digits and nothing else.
 pub fn number(digits: &[u8]) -> Option<u64> {
     digits.iter().all(u8::is_ascii_digit).then(|| str::from_utf8(digits).ok()?.parse().ok())?
-}
-
-/// A server's text, fit for a message.
-pub fn quote(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text).replace(char::is_control, " ");
-    text.trim().chars().take(LONGEST_QUOTE).collect()
 }
 
 impl Reply {

@@ -7,19 +7,13 @@ use russh::client::RemoteDisconnectInfo;
 use russh::keys::PublicKey;
 
 use crate::model::{Code, Failure, Fault};
+use crate::source::quote::quote;
 
 pub const BUSY: Fault = Fault::Busy { retry_after: Duration::ZERO };
 
 pub const END_OF_FILE: u16 = 1;
 pub const NO_SUCH_FILE: u16 = 2;
 pub const GENERAL_FAILURE: u16 = 4;
-
-const LONGEST_QUOTE: usize = 300;
-
-/// Another's text, fit for a message.
-pub fn quote(text: &[u8]) -> String {
-    String::from_utf8_lossy(text).replace(char::is_control, " ").trim().chars().take(LONGEST_QUOTE).collect()
-}
 
 pub fn of_status(status: u32, text: &[u8]) -> Failure {
     let (meaning, fault) = match status {

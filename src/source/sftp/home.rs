@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Code, Failure, Result};
+use crate::source::quote::quote;
 
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -36,7 +37,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn show(path: &Path) -> String {
-    super::failures::quote(path.as_os_str().as_encoded_bytes())
+    quote(path.as_os_str().as_encoded_bytes())
 }
 
 /// For reading files and decrypting keys, which would hold up the thread's other sessions.

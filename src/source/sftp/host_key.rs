@@ -4,11 +4,12 @@ use russh::Preferred;
 use russh::keys::ssh_key::Fingerprint;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::failures::{Refusal, quote};
+use super::failures::Refusal;
 use super::home;
 use super::host_config::{HostConfig, invalid};
 use super::known_hosts::{self, KnownKey, Marker, is_same_kind};
 use crate::model::{Code, Failure, Fault, Result};
+use crate::source::quote::quote;
 
 /// A key that the user has named.
 #[derive(Clone)]

@@ -9,10 +9,10 @@ use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg};
 use russh::{AgentAuthError, MethodKind, MethodSet};
 
 use super::agent::{self, Agent};
-use super::failures::quote;
 use super::identities::Identity;
 use super::transport::Transport;
 use crate::model::{Code, Failure, Fault, Result};
+use crate::source::quote::quote;
 
 /// A dialogue may have rounds that only show text.
 const MOST_ROUNDS: usize = 8;

@@ -33,12 +33,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Endpoint, HeadersHook, Session, Source};
-use crate::model::{Code, Failure, Result, Traits};
+use crate::model::{Result, Traits};
 use server::Server;
 use settings::Settings;
 
@@ -59,19 +58,8 @@ impl Source for Sftp {
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         path::of_url(url)?;
-        // The URL's parser leaves the host of a scheme that it does not know as it was spelt.
-        let host = url::Host::parse(url.host_str().unwrap_or_default())
-            .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
-        let decode = |text| percent_decode_str(text).collect::<Vec<u8>>();
-        Ok(Endpoint {
-            is_foreign: false,
-            scheme: url.scheme().to_owned(),
-            host: host.to_string(),
-            // Port 22 is not the same as none, for which ~/.ssh/config may name another.
-            port: url.port(),
-            user: Some(url.username()).filter(|user| !user.is_empty()).map(decode),
-            password: url.password().map(decode),
-        })
+        // Port 22 is not the same as none, for which ~/.ssh/config may name another.
+        Endpoint::with_login(url, url.port())
     }
 
     fn traits(&self) -> Traits {
