@@ -13,9 +13,12 @@ const FILES = { a: 'first', b: 'second', c: 'third' }
 const [OTHER, ECDSA, RSA] = [makeKey(), makeKey('ecdsa'), makeKey('rsa')]
 const INSISTING = { max: 8, retries: 3, stopOnError: false }
 
-async function assertDistrusted(server, source, message) {
+/** The first sockets open together. With only one at a time, a second shows a retry. */
+const ONE_SOCKET = { ...INSISTING, maxSockets: 1 }
+
+async function assertDistrusted(server, source, message, options = INSISTING) {
   const [sockets, attempts] = [server.sockets, server.attempts.length]
-  const failure = await failureOf(fetchAll(server.urls, { ...INSISTING, source }))
+  const failure = await failureOf(fetchAll(server.urls, { ...options, source }))
   assert.equal(failure.code, 'ERR_HOST_KEY')
   assert.match(failure.message, message)
   assert.ok(failure.message.includes(HOST_KEY.fingerprint), failure.message)
@@ -26,7 +29,7 @@ async function assertDistrusted(server, source, message) {
 test('an unknown key fails before any credential is sent, and the line that is shown makes it known', async (t) => {
   const { write } = useHome(t, { config: 'StrictHostKeyChecking no' })
   const server = await serveSftp(t, FILES)
-  const { message, sockets } = await assertDistrusted(server, LOGIN, /is not known/)
+  const { message, sockets } = await assertDistrusted(server, LOGIN, /is not known/, ONE_SOCKET)
   assert.equal(sockets, 1)
   const [, file, line] = /add this line to (.*?known_hosts): (.*)$/.exec(message)
   assert.ok(!fs.existsSync(file))
@@ -104,7 +107,7 @@ test('hostKey replaces known_hosts', async (t) => {
 test('a server with only weak algorithms is refused, and they are named', async (t) => {
   for (const algorithms of [{ serverHostKey: ['ssh-rsa'] }, { kex: ['diffie-hellman-group14-sha1'] }]) {
     const server = await serveSftp(t, FILES, { hostKeys: [RSA], algorithms })
-    const failure = await failureOf(fetchAll(server.urls, { ...INSISTING, source: { ...LOGIN, hostKey: RSA.public } }))
+    const failure = await failureOf(fetchAll(server.urls, { ...ONE_SOCKET, source: { ...LOGIN, hostKey: RSA.public } }))
     assert.match(failure.message, new RegExp(`only ${Object.values(algorithms)}`))
     assert.deepEqual([server.sockets, server.attempts], [1, []])
   }
