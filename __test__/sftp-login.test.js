@@ -141,6 +141,21 @@ test('the password answers a hidden question, and no other', async (t) => {
   }
 })
 
+test('a password that has been accepted is not given as the second factor', async (t) => {
+  const given = []
+  const login = (context) => {
+    if (!context.prompt) return context.reject(['keyboard-interactive'], true)
+    context.prompt([{ prompt: 'Code: ', echo: false }], (answers) => {
+      if (!Array.isArray(answers)) return
+      given.push(...answers)
+      context.reject(['keyboard-interactive'])
+    })
+  }
+  const { urls } = await serveSftp(t, FILES, { login })
+  assert.match((await failureOf(fetchAll(urls, INSISTING))).message, /It asked "Code:"/)
+  assert.deepEqual(given, [])
+})
+
 test('a server may want both a key and a password', async (t) => {
   const login = (context, client) => {
     if (client.hasKey) return takes.password(context)

@@ -184,7 +184,8 @@ impl<'a> Login<'a> {
 
     /// The password answers one hidden question, once. Any other question ends the login.
     async fn answer_questions(&mut self, password: &str) -> std::result::Result<Option<AuthResult>, russh::Error> {
-        let mut password = Some(password.to_owned());
+        // Once it has been accepted, the question is for a second factor.
+        let mut password = (!self.accepted.iter().any(Credential::is_password)).then(|| password.to_owned());
         let mut turn = self.transport.ssh.authenticate_keyboard_interactive_start(self.user, None).await?;
         for _ in 0..MOST_ROUNDS {
             let answers = match turn {
