@@ -1,6 +1,8 @@
 'use strict'
 
 const assert = require('node:assert/strict')
+const { existsSync, readFileSync } = require('node:fs')
+const { join, parse } = require('node:path')
 const { describe, test } = require('node:test')
 const { FLAGS, parseFlags } = require('../cli/flags.js')
 const { HELP, LONG_HELP } = require('../cli/help.js')
@@ -15,6 +17,8 @@ const optionsOf = async (line) => optionsFrom(flagsOf(line))
 test('the spellings of curl, wget and aria2 mean the same as ours', () => {
   for (const [theirs, ours] of [
     ['-fsSLO -C - --retry 2 -o a', '-q --retries 2 -o a'],
+    ['-OJL -OC - -sO -- http://h/b', '-J -q http://h/b'],
+    ['-s -j 4', '-q -j 4'],
     ['-c -nc -nv -np -P out --input-file=list --tries 3', '--skip-existing -q -d out -i list --retries 2'],
     ['--continue=true --allow-overwrite=true -x4 --max-concurrent-downloads=9', '--overwrite --max-sockets 4 -j 9'],
     [
@@ -37,6 +41,14 @@ test('a flag that is unknown, or that another tool means otherwise, is refused w
     ['-Y', /^Unknown flag -Y$/],
     ['-k', /--cacert/],
     ['-O name', /name the file with -o/],
+    ...['-O-', '-qO-', '-qO -', '-qO name', '-Oout.txt', '-qOdata', '-O/tmp/a', '-qO- http://h/b'].map((line) => [
+      line,
+      /^Cannot use -O\..*standard output/,
+    ]),
+    ['-q-', /^Unknown flag -q-$/],
+    ['-o /dev/stdout', /standard output/],
+    ['-x16 -s16', /^Cannot use -s\./],
+    ['-x 16 -s 16', /^Cannot use -s\./],
     ['-r -A *.csv', /--include/],
     ['--continue=false', /always on/],
     ['--passphrase x', /POOLED_DOWNLOAD_PASSPHRASE/],
@@ -84,7 +96,7 @@ test("flags become the library's options, in its units", async () => {
 test('--help fits one screen, and the long help and the manual have every flag', () => {
   assert.ok(HELP.split('\n').length <= 24)
   assert.ok(`${HELP}${LONG_HELP}`.split('\n').every((line) => line.length <= 80))
-  const manual = require('node:fs').readFileSync(`${ROOT}/docs/command-line.md`, 'utf8')
+  const manual = readFileSync(`${ROOT}/docs/command-line.md`, 'utf8')
   for (const name of Object.keys(FLAGS)) {
     for (const text of [LONG_HELP, manual]) assert.match(text, new RegExp(`--${name}[ \`]`))
   }
@@ -96,6 +108,51 @@ describe('flags, against a server', { concurrency: 3 }, () => {
     await run('-o', 'x/1', url('a'), '-o', '2', url('b'))
     await run('-o', '../3', url('c'))
     assertFolder(cwd, { 'out/x/1': '/a', 'out/2': '/b', 3: '/c' })
+  })
+
+  test('an absolute -o starts from the directory of -d, if there is one', async (t) => {
+    const { url, cwd, run } = await setUp(t)
+    const path = join(cwd, 'x')
+    await run('-o', path, url('a'))
+    assert.equal(readFileSync(join(cwd, 'out', path.slice(parse(path).root.length)), 'utf8'), '/a')
+    assert.equal(existsSync(path), false)
+    await start(process.execPath, [CLI, '-o', path, url('b')], { cwd }).done
+    assert.equal(readFileSync(path, 'utf8'), '/b')
+  })
+
+  test('an argument that is no URL is wrong usage, and is not shown if it may be a secret', async (t) => {
+    const { server, url, run } = await setUp(t)
+    for (const [line, message] of [
+      ['-H Authorization: Bearer SECRET', /Argument 6 is not a URL.* -H, put the whole value in quotes/],
+      ['-qu me SECRET', /Argument 6 is not a URL.*USER:PASSWORD/],
+      ['--http-user me -q SECRET', /Argument 7 is not a URL/],
+      ['-b a=1; SECRET', /Argument 6 is not a URL/],
+      ['list.txt', /Argument 4: Expected an http.*got "list.txt"/],
+    ]) {
+      const { code, stderr } = await run(url('a'), ...line.split(' '))
+      assert.equal(code, 2)
+      assert.match(stderr, message)
+      assert.doesNotMatch(stderr, /SECRET/)
+    }
+    assert.equal(server.sockets, 0)
+  })
+
+  test('advice fits what was given, and what the server said', async (t) => {
+    const { url, run } = await setUp(t, ({ url }, response) =>
+      response.writeHead(url === '/busy' ? 429 : 401, { 'retry-after': '7200' }).end(),
+    )
+    const untrusted = await serve(t, undefined, { certificate: 'localhost' })
+    for (const [args, advice] of [
+      [[url('busy')], /Try again in 2:00:00/],
+      [[url('a'), '-u', 'me:pw'], /Check the user and password of -u/],
+      [[url('a').replace('//', '//me:pw@'), '--fail-fast'], /Check the user and password in the URL/],
+      [[url('a'), '-H', 'Authorization: Bearer x'], /Check the Authorization header/],
+      [[untrusted.url('a')], /UnknownIssuer.*--cacert/],
+    ]) {
+      const { stderr } = await run(...args)
+      assert.match(stderr, advice)
+      assert.doesNotMatch(stderr, /Give a login|--give-up-after/)
+    }
   })
 
   test('-u, --netrc-file, -H @FILE and --cookie reach the server', async (t) => {

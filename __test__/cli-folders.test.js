@@ -64,7 +64,7 @@ describe('the command line on FTP', { concurrency: 3 }, () => {
     write('list', range(1000).map(ftp.url).join('\n'))
     const { code, stderr } = await run('-i', 'list', '-u', 'me:SECRET', '--failed', 'failed', '-q')
     assert.equal(code, 1)
-    assert.match(stderr, /^.*530.*--netrc.*\n.*999 more files on 127.0.0.1:\d+ failed the same way.*\n$/)
+    assert.match(stderr, /^.*530.*password of -u.*\n.*999 more files on 127.0.0.1:\d+ failed the same way.*\n$/)
     assert.deepEqual(ftp.sent('PASS'), ['PASS SECRET'])
     assert.equal(read('failed').match(/^ftp:/gm).length, 1000)
   })

@@ -76,6 +76,40 @@ describe("the command line's lists", { concurrency: 3 }, () => {
     }
   })
 
+  test('-J with --checksums is refused unless every URL has a path', async (t) => {
+    const { server, url, out, begin, run, write } = await setUp(t)
+    const flags = ['-J', '--checksums', 'sums']
+    write('sums', `${sha256('/a')}  named\n`)
+    write('list', `${url('a')}\n out=named\n${url('b')}\n`)
+    for (const [{ code, stderr }, expected] of [
+      [await run(...flags, url('a')), 2],
+      [await run(...flags, '-i', 'list'), 2],
+      [await begin([...flags, '-i', '-'], { input: url('a') }).done, 1],
+    ]) {
+      assert.equal(code, expected)
+      assert.match(stderr, /Cannot use -J with --checksums/)
+    }
+    assert.equal(server.sockets, 0)
+    assert.equal((await run(...flags, url('b'), '-o', 'named')).code, 1)
+    assert.equal((await run(...flags, url('a'), '-o', 'named')).code, 0)
+    assertFolder(out, { named: '/a' })
+  })
+
+  test('of a header in a list, only the name is shown', async (t) => {
+    const { url, run, write } = await setUp(t)
+    const header = 'Authorization: Bearer SECRET'
+    for (const text of [
+      `${url('a')}\n header=${header}\n${url('b')}\theader=${header}\n${header}\n--header=${header}\n-H '${header}'`,
+      `url,path\n${url('a')},a\n header=${header}`,
+      `header=${header}`,
+    ]) {
+      write('list', text)
+      const { stdout, stderr } = await run('-i', 'list', '--json', '--ndjson')
+      assert.match(stderr, /header=/)
+      assert.doesNotMatch(stdout + stderr, /SECRET/)
+    }
+  })
+
   test('--checksum checks a single URL', async (t) => {
     const { url, run } = await setUp(t)
     assert.equal((await run(url('a'), '--checksum', `sha-256=${sha256('')}`)).code, 1)

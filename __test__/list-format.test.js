@@ -106,6 +106,8 @@ test('a bad line spoils its own entry only, and has its number', async () => {
     ['http://h/a.txt name.txt', 1, /looks like a row/],
     [`http://h/a;${MD5}`, 1, /looks like a row/],
     ['"http://h/a","b"', 1, /looks like a row|Expected an http/],
+    ...['/', '#', '?', '\\'].map((mark) => [`http://me:pa${mark}ss@h/a`, 1, /password needs escaping/]),
+    ['sftp://me:pa/ss@h/a', 1, /password needs escaping/],
     ['http://h/Track#1.mp3', 1, /write it as %23/],
     ['http://h/caf\ufffd', 1, /not UTF-8/],
     ['http://h/a\n\n split=4\n out=b', 3, /Unknown option split=/],

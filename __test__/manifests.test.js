@@ -61,6 +61,9 @@ test('a table that is ambiguous is refused, with the cause', async () => {
     ['url path\nhttp://h/a a', /commas or tabs/],
     ['http://h/\nurl,path\nhttp://h/a,a', /line 2: A table's header must come before/],
     ['url,path\nhttp://h/a,a\nhttp://h/b,"b\nhttp://h/c,c', /line 3: .*quote that is never closed/],
+    ['url,path\nhttp://h/a,"a\nhttp://h/b,b\n', /line 2: .*quote that is never closed/],
+    ['path;url\n"a;http://h/a\nb;http://h/b\n', /line 2: .*quote that is never closed/],
+    [`url,path\nhttp://h/a,"a\n${'http://h/b,b\n'.repeat(30_000)}`, /line 2: .*quote that is never closed/],
     [`url,path\nhttp://h/a,a\nhttp://h/b,${'b'.repeat(70_000)}`, /line 3: The line is longer/],
   ]) {
     assert.match((await rejectionOf(parse(text))).message, message)

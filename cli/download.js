@@ -14,6 +14,9 @@ const { Reporter } = require('./reporter.js')
 const STATUS_AFTER = { SIGINT: 130, SIGTERM: 143 }
 /** Each is kept until the end. */
 const MOST_FAILURES = 1_000_000
+const UNKNOWN_NAME =
+  "Cannot use -J with --checksums: a file's checksum is looked up before the server names it. " +
+  'Leave out -J, or give each URL a path'
 
 /** One run of the command line. The constructor and `prepare` throw for wrong usage. */
 class Download {
@@ -58,6 +61,11 @@ class Download {
       this.#checksums ??= new (require('./checksum-file.js').ChecksumFiles)()
       await this.#checksums.read(path)
     }
+    if (this.#checksums && this.#flags['server-names']) {
+      for await (const batch of this.#inputs.preview()) {
+        if (batch.some((entry) => this.#isNamedByServer(entry))) throw new Error(UNKNOWN_NAME)
+      }
+    }
     if (failed !== undefined && !isDryRun) {
       this.#failedList = new (require('./failed-list.js').FailedList)(failed, this.#inputs.lists)
     }
@@ -99,7 +107,7 @@ class Download {
     const { total = 0, saved = 0, failed = 0, downloaded = 0, unchanged = 0, bytes = 0 } = this.#progress ?? {}
     const { failures, planned, uncovered, display } = this.#reporter
     const reason = explain(error)
-    const isFirstFailure = this.#flags['fail-fast'] && failures.some(({ message }) => message === reason)
+    const isFirstFailure = this.#flags['fail-fast'] && failures.some(({ message }) => message.startsWith(reason))
     const isComplete =
       error === undefined ||
       (this.#hasReadAll && saved + failed === total && (error instanceof AggregateError || !this.#inputs.hasFolders))
@@ -165,12 +173,19 @@ class Download {
    * @param {Entry} entry
    */
   #admit(entry) {
+    // A pipe's entries cannot be seen before the run.
+    if (this.#checksums && this.#isNamedByServer(entry)) entry.problem = UNKNOWN_NAME
     if (entry.problem === undefined && this.#checksums?.cover(entry) === false) this.#reporter.notCovered(entry)
     if (entry.problem === undefined) return true
     this.#reporter.failed(entry, { code: 'ERR_INVALID_ITEM', message: entry.problem })
     if (this.#flags['fail-fast']) throw new Error(entry.problem)
     if (this.#reporter.failures.length > MOST_FAILURES) throw new Error(`More than ${MOST_FAILURES} lines failed`)
     return false
+  }
+
+  /** @param {Entry} entry */
+  #isNamedByServer({ url, path, problem }) {
+    return this.#flags['server-names'] && path === undefined && problem === undefined && /^http/i.test(url)
   }
 
   /** @param {import('../index.js').ItemFailure<Entry>} failure */

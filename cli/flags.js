@@ -3,6 +3,7 @@
 // Turns the arguments into the values of flags, as text.
 
 const { parseArgs } = require('util')
+const { SUPPORTED_URL, notAUrl } = require('./lists/entry.js')
 
 const SWITCH = /** @type {const} */ ({ type: 'boolean' })
 const VALUE = /** @type {const} */ ({ type: 'string' })
@@ -56,6 +57,9 @@ const FLAGS = {
   version: { ...SWITCH, short: 'V' },
 }
 
+/** A stray argument may be the rest of one of these. */
+const SECRET_FLAGS = ['user', 'password', 'header', 'cookie', 'proxy']
+
 /**
  * @typedef {{ [Name in keyof typeof FLAGS]?: (typeof FLAGS)[Name] extends { multiple: true } ? string[]
  *   : (typeof FLAGS)[Name] extends { type: 'string' } ? string : boolean } & { urls: string[] }} Flags
@@ -64,8 +68,8 @@ const FLAGS = {
 /** @typedef {Record<string, { type: 'string' | 'boolean', short?: string, multiple?: boolean }>} FlagTable */
 
 /**
- * One flag as it was given. A URL has the name `urls`.
- * @typedef {{ name: string, rawName: string, value: string | undefined }} Token
+ * One flag as it was given. A URL has the name `urls`. The flags of a group such as `-qr` share an `index`.
+ * @typedef {{ name: string, rawName: string, value: string | undefined, index: number }} Token
  */
 
 /**
@@ -75,14 +79,29 @@ const FLAGS = {
  */
 function tokenize(args, options) {
   return parseArgs({ args, options, strict: false, tokens: true }).tokens.flatMap((token) => {
-    if (token.kind === 'option-terminator') return []
-    if (token.kind === 'positional') return { name: 'urls', rawName: '', value: token.value }
+    const { index } = token
+    if (token.kind === 'option-terminator') {
+      // parseArgs takes the dash that ends `-qO-` for `--`.
+      return args[index] === '--' ? [] : { name: '-', rawName: args[index], value: undefined, index }
+    }
+    if (token.kind === 'positional') return { name: 'urls', rawName: '', value: token.value, index }
     const { name, rawName, value, inlineValue } = token
     if (options[name]?.type === 'string' && (value === undefined || (!inlineValue && /^-./.test(value)))) {
       throw new Error(`${rawName} needs a value. If that starts with a dash, write --${name}=VALUE`)
     }
-    return { name, rawName, value }
+    return { name, rawName, value, index }
   })
+}
+
+/** @param {Token[]} tokens */
+function refuseStrays(tokens) {
+  const stray = tokens.find(({ name, value = '' }) => name === 'urls' && !SUPPORTED_URL.test(value.trim()))
+  if (stray === undefined) return
+  const secret = tokens.findLast(({ name, index }) => index < stray.index && SECRET_FLAGS.includes(name))
+  const where = `Argument ${stray.index + 1}`
+  if (secret === undefined) throw new Error(`${where}: ${notAUrl(stray.value ?? '')}`)
+  const advice = secret.name === 'user' ? 'write USER:PASSWORD' : 'put the whole value in quotes'
+  throw new Error(`${where} is not a URL. If it belongs to ${secret.rawName}, ${advice}`)
 }
 
 /**
@@ -111,6 +130,7 @@ function parseFlags(args) {
       flags[name] = value
     }
   }
+  if (!(flags.help || flags['help-all'] || flags.version)) refuseStrays(tokens)
   return flags
 }
 

@@ -25,11 +25,16 @@ class Inputs {
   }
 
   /** @returns {AsyncGenerator<Entry[]>} */
-  async *batches() {
+  async *batches(lists = this.lists) {
     yield this.#markFolders(this.#arguments)
-    for (const list of this.lists) {
+    for (const list of lists) {
       for await (const batch of list.batches()) yield this.#markFolders(batch)
     }
+  }
+
+  /** What can be read without using it up: all but the pipes. */
+  preview() {
+    return this.batches(this.lists.filter((list) => list.canBeReadTwice))
   }
 
   /** The run reads only so far ahead, so the total takes a pass of its own. A pipe has none. */

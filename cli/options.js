@@ -3,7 +3,7 @@
 // Turns flags into the library's options. Everything here throws for wrong usage.
 
 const { statSync } = require('fs')
-const { basename, dirname, isAbsolute, resolve } = require('path')
+const { basename, dirname, isAbsolute, parse, resolve } = require('path')
 const { parseCount, parseRate, parseSpeed, parseTime, wrongValue } = require('./values.js')
 
 /** @typedef {import('./flags.js').Flags} Flags */
@@ -88,17 +88,25 @@ function checkCombination(flags) {
   if (output && output.length !== urls.length) {
     throw new Error('Give one -o for each URL among the arguments. To name a directory, use -d')
   }
-  if (output?.includes('-')) throw new Error('Cannot write a file to standard output; give -o a name')
+  if (output?.some((path) => /^(-|\/dev\/(stdout|stderr|null|fd\/\d+))$/.test(path))) {
+    throw new Error('Cannot write a file to standard output or a device; give -o a name')
+  }
   if (checksum !== undefined && (urls.length !== 1 || input || flags.recursive)) {
     throw new Error('--checksum is for a single URL; for more, use --checksums FILE')
   }
 }
 
+/** @param {string} path */
+const withoutRoot = (path) => path.slice(parse(path).root.length).replace(/^\/+/, '')
+
 /**
  * The directory, and the paths of -o inside it.
  * @param {Flags} flags
  */
-function targetOf({ dir = '.', output: paths = [] }) {
+function targetOf({ dir: given, output = [] }) {
+  const dir = given ?? '.'
+  // As in curl, with -d an absolute path starts from that directory.
+  const paths = given === undefined ? output : output.map(withoutRoot)
   if (dir === '' || statSync(dir, { throwIfNoEntry: false })?.isDirectory() === false) {
     throw wrongValue('--dir', 'a directory', dir)
   }

@@ -4,6 +4,7 @@
 
 const { messageOf, showUrl } = require('../lib/text.js')
 const { plural, size } = require('./format.js')
+const { withoutValue } = require('./lists/entry.js')
 
 /** @typedef {import('./lists/entry.js').Entry} Entry */
 /** @typedef {{ entry: Entry, code: string, status?: number, message: string }} Failure */
@@ -44,15 +45,6 @@ const FLAG_OF_OPTION = {
   max: '--jobs',
 }
 
-/** @type {Record<string, string>} */
-const ADVICE = {
-  ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
-  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it to --host-key",
-  ERR_HTML_PAGE: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
-  ERR_LOGIN: 'Give a login with -u or --netrc, or an SSH key with --identity',
-  ERR_SERVER_BUSY: 'Try again later, or wait longer with --give-up-after',
-}
-
 /**
  * An error in the command line's terms.
  * @param {any} error
@@ -61,8 +53,7 @@ function explain(error) {
   if (typeof error?.reason !== 'string') return messageOf(error)
   const reason = messageOf(error.reason)
   if (error.option) return `${FLAG_OF_OPTION[error.option] ?? error.option} ${reason}`
-  const advice = error.status === 401 ? 'Give a login with -u, --netrc, --cookie or -H' : ADVICE[error.code]
-  return `${reason}${error.url ? ` (${showUrl(error.url)})` : ''}${advice ? `. ${advice}` : ''}`
+  return `${reason}${error.url ? ` (${showUrl(error.url)})` : ''}`
 }
 
 /**
@@ -89,7 +80,7 @@ function summaryLine({ downloaded, unchanged, planned, uncovered, failures, byte
 
 /** @param {Failure} failure */
 function failureJson({ entry: { url, path, line }, ...rest }) {
-  return { url: showUrl(url), path, line, ...rest }
+  return { url: showUrl(withoutValue(url)), path, line, ...rest }
 }
 
 /** @param {Summary} summary */

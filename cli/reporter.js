@@ -1,6 +1,7 @@
 'use strict'
 
 const { printable, showUrl } = require('../lib/text.js')
+const { adviceFor } = require('./advice.js')
 const { Display } = require('./display.js')
 const { plural } = require('./format.js')
 const { printResult } = require('./output.js')
@@ -43,7 +44,9 @@ class Reporter {
    * @param {any} error
    */
   failed(entry, error) {
-    const failure = { entry, code: error.code, status: error.status, message: explain(error) }
+    const advice = adviceFor(error, entry.url, this.#flags)
+    const message = `${explain(error)}${advice ? `. ${advice}` : ''}`
+    const failure = { entry, code: error.code, status: error.status, message }
     this.failures.push(failure)
     if (!this.#isRepeat(entry, error)) this.display.print(lineAbout(entry, failure.message))
     if (this.#flags.ndjson) {

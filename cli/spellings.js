@@ -68,10 +68,11 @@ const HINTS = [
   ['-w --wait', 'Use --rate, as in --rate 1/s'],
   ['--spider', 'Use --dry-run'],
   ['--split', 'Large files are split anyway, over at most --max-sockets'],
+  ['-s', "It is curl's --silent here, and takes no number. Large files are split anyway, over at most -x sockets"],
   ['--passphrase --pass', 'The passphrase is asked for, or read from POOLED_DOWNLOAD_PASSPHRASE'],
   ['-C --continue-at', 'Files resume where they stopped; only -C - is accepted'],
   ['-e', "It is curl's --referer here, not wget's --execute"],
-  ['-O', 'It takes no value, as in curl; name the file with -o'],
+  ['-O', 'It takes no value, as in curl; name the file with -o. No file can go to standard output'],
   ['--no-proxy --noproxy', "Use --proxy '', or set NO_PROXY"],
 ]
 
@@ -83,13 +84,16 @@ function retriesOf(value, flag) {
   return value === '0' || value === 'inf' ? 'inf' : String(parseCount(flag, value, 1) - 1)
 }
 
+/** @param {string} flag */
+const hintFor = (flag) => HINTS.find(([flags]) => flags.split(' ').includes(flag))?.[1]
+
 /**
  * @param {string} flag
  * @param {string[]} [known]
  * @returns {never}
  */
 function refuse(flag, known = []) {
-  const hint = HINTS.find(([flags]) => flags.split(' ').includes(flag))?.[1]
+  const hint = hintFor(flag)
   if (hint) throw new Error(`Cannot use ${flag}. ${hint}`)
   const nearest = flag.startsWith('--') && nearestTo(flag.slice(2), known)
   throw new Error(`Unknown flag ${printable(flag)}${nearest ? `. Did you mean --${nearest}?` : ''}`)
@@ -106,6 +110,23 @@ function nearestTo(name, known) {
   if (distance(name, nearest) <= 1) return nearest
   const longer = name.length > 2 ? names.find((other) => other.startsWith(name)) : undefined
   return longer ?? (distance(name, nearest) <= Math.max(2, name.length / 3) ? nearest : undefined)
+}
+
+/**
+ * Whether an `-O` has a value, as wget's does: `-O FILE`, `-OFILE` or `-O-`. In curl's `-OJL`, switches follow it.
+ * @param {Token[]} rest The tokens after it.
+ * @param {number} index Its argument's.
+ * @param {string[]} args
+ * @param {FlagTable} table
+ */
+function namesOutput(rest, index, args, table) {
+  const group = rest.filter((token) => token.index === index)
+  const next = rest[group.length]
+  return (
+    group.some(({ name }) => !Object.hasOwn(table, name) && !hintFor(`-${name}`)) ||
+    group.some(({ name, value }) => name !== 'C' && value !== undefined && value !== args[index + 1]) ||
+    (group.length === 0 && next?.rawName === '' && !next.value?.includes('://'))
+  )
 }
 
 /**
@@ -127,13 +148,14 @@ function translate(args, ours, tokenize) {
     table,
   )
   const isRecursive = tokens.some(({ name }) => name === 'recursive')
-  return tokens.flatMap((token, index) => {
-    const { name, rawName, value } = token
+  return tokens.flatMap((token, at) => {
+    const { name, rawName, value, index } = token
     if (rawName === '' || Object.hasOwn(ours, name)) return token
     if (!Object.hasOwn(table, name)) refuse(rawName, Object.keys(table))
-    // wget has other meanings for these two.
-    const next = tokens[index + 1]
-    if (name === 'O' && next?.rawName === '' && !next.value?.includes('://')) refuse('-O')
+    // wget and aria2 have other meanings for these.
+    const next = tokens[at + 1]
+    if (name === 'O' && namesOutput(tokens.slice(at + 1), index, args, table)) refuse('-O')
+    if (name === 's' && next && /^\d+$/.test(next.rawName.slice(1) || (next.value ?? ''))) refuse('-s')
     if (name === 'A' && isRecursive) refuse('-A')
 
     if (DEFAULTS.includes(name)) {
@@ -142,7 +164,7 @@ function translate(args, ours, tokenize) {
     }
     const convert = CONVERSIONS.find(([names]) => names.includes(name))?.[1]
     const converted = convert ? convert(value ?? '', rawName) : [synonyms.get(name), value]
-    return converted?.[0] ? { name: converted[0], rawName, value: converted[1] } : []
+    return converted?.[0] ? { name: converted[0], rawName, value: converted[1], index } : []
   })
 }
 

@@ -3,7 +3,7 @@
 // Tells a list's format from its first lines, or that it is no list.
 
 const { describe } = require('../../lib/text.js')
-const { ListError, STARTS_WITH_URL } = require('./entry.js')
+const { ListError, STARTS_WITH_URL, withoutValue } = require('./entry.js')
 const { OPTION, PlainParser } = require('./plain.js')
 
 /** With this many lines, a file that is nearly all something else is refused and not reported line by line. */
@@ -53,6 +53,8 @@ function detect(list, head, isAll) {
     if (header.names.length === 1) return plain(header.line)
     return { parser: new (require('./table.js').TableParser)(list, header), skip: header.line }
   }
+  // The first row may end inside quotes.
+  if (header && header.names.length > 1) return undefined
   const urls = lines.filter((line) => STARTS_WITH_URL.test(line)).length
   const others = lines.filter((line) => !OPTION.test(line)).length - urls
   if (urls > 0 && (others < MANY_LINES || urls > others / 10)) return plain()
@@ -60,7 +62,8 @@ function detect(list, head, isAll) {
   if (lines.some((line) => /[,;|\t]\s*"?[a-z]+:\/\//i.test(line))) {
     throw notAList(list, 'if it is a table, it needs a header that names the url column')
   }
-  throw notAList(list, `it starts with ${describe(lines[0])}, and not with a URL such as https://example.com/file`)
+  const start = describe(withoutValue(lines[0]))
+  throw notAList(list, `it starts with ${start}, and not with a URL such as https://example.com/file`)
 }
 
 module.exports = { detect, isBinary, notAList }

@@ -34,6 +34,9 @@ const { describe } = require('../../lib/text.js')
 const DIGITS = { md5: 32, sha1: 40, sha256: 64, sha512: 128 }
 const ALGORITHMS = /** @type {Algorithm[]} */ (Object.keys(DIGITS))
 const STARTS_WITH_URL = /^["']?[a-z][a-z\d+]*:\/\//i
+const SUPPORTED_URL = /^(https?|ftps?|ftpes|sftp):\/\/./i
+/** The start of `name=value`, `Name: value` or `--flag value`, but not of a URL or of `host:80/path`. */
+const SETTING = /^["']?(?:-[\w-]+[\s=]|[\w-]+\s*(?:=|:(?!\/|\d+\/)))/
 
 /** The whole list is of no use. */
 class ListError extends Error {}
@@ -46,11 +49,36 @@ function encodingProblem(text) {
 }
 
 /**
+ * Of a header or an option where a URL should be, the name alone, since the value may be a secret.
+ * @param {string} text
+ */
+function withoutValue(text) {
+  const name = SETTING.exec(text)?.[0]
+  return name === undefined ? text : `${name}…`
+}
+
+/** @param {string} text */
+function notAUrl(text) {
+  return `Expected an http, https, ftp, ftpes, ftps or sftp URL, got ${describe(withoutValue(text))}`
+}
+
+/**
  * A URL as a person wrote it.
+ * @param {string} text
+ */
+function readUrl(text) {
+  const entry = readShape(text)
+  if (text.includes('@') && /^\w+:\/\/[^/?#:[]*:[^/?#]*[/?#\\].*@/.test(entry.url) && !URL.canParse(entry.url)) {
+    entry.problem = "The URL's password needs escaping: write / as %2F, # as %23, ? as %3F and \\ as %5C"
+  }
+  return entry
+}
+
+/**
  * @param {string} text
  * @returns {Entry}
  */
-function readUrl(text) {
+function readShape(text) {
   const problem = encodingProblem(text) ?? shapeProblem(text)
   if (problem) return { url: text, problem }
   if (!text.includes('#')) return { url: text }
@@ -64,9 +92,7 @@ function readUrl(text) {
 
 /** @param {string} text */
 function shapeProblem(text) {
-  if (!/^(https?|ftps?|ftpes|sftp):\/\/./i.test(text)) {
-    return `Expected an http, https, ftp, ftpes, ftps or sftp URL, got ${describe(text)}`
-  }
+  if (!SUPPORTED_URL.test(text)) return notAUrl(text)
   return /[\t\n\r]| [a-z]+:\/\//i.test(text) ? 'Expected one URL, and nothing else' : undefined
 }
 
@@ -91,4 +117,14 @@ function addChecksum(entry, text, expected) {
   return undefined
 }
 
-module.exports = { ALGORITHMS, ListError, STARTS_WITH_URL, addChecksum, encodingProblem, readUrl }
+module.exports = {
+  ALGORITHMS,
+  ListError,
+  STARTS_WITH_URL,
+  SUPPORTED_URL,
+  addChecksum,
+  encodingProblem,
+  notAUrl,
+  readUrl,
+  withoutValue,
+}

@@ -23,16 +23,19 @@ const isUrl = (cell) => STARTS_WITH_URL.test(cell)
  */
 function findHeader(list, lines) {
   const readings = DELIMITERS.map((delimiter) => ({ delimiter, rows: rowsOf(lines, delimiter) }))
-  const [header] = readings
+  const headers = readings
     .flatMap(({ delimiter, rows }) => headerAmong(rows, delimiter) ?? [])
     .sort((a, b) => Number(b.hasRows) - Number(a.hasRows) || b.rank - a.rank || b.names.length - a.names.length)
+  const [header] = headers
   if (header?.hasRows && header.names.length === 1 && header.rank === 1) {
     const words = header.names[0].split(/\s+/)
     if (words.length > 1 && words.every((word) => urlRank(word) || isPathName(word) || checksumKind(word))) {
       throw new ListError(`${list}, line ${header.line}: Separate the columns with commas or tabs, not spaces`)
     }
   }
-  if (header && (header.rank > 1 || (header.hasRows && header.names.length > 1))) return header
+  // With an unclosed quote in the first row, only a wrong separator finds rows.
+  const usable = headers.find(({ rank, hasRows, names }) => rank > 1 || (hasRows && names.length > 1))
+  if (usable) return usable
   for (const { rows } of readings) refuseUnnamed(list, rows)
   return undefined
 }

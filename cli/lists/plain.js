@@ -8,7 +8,7 @@ const { LONGEST_LINE, TOO_LONG } = require('./lines.js')
 /** @typedef {import('./entry.js').Entry} Entry */
 
 /** Nearly every line is such a URL, and needs no further look. */
-const SIMPLE_URL = /^(?:https?|s?ftp):\/\/[!$-+\--:<-{}~]+$/
+const SIMPLE_URL = /^(?:https?|s?ftp):\/\/[!$-+\--:<-?A-{}~]+$/
 const OPTION = /^([a-z][a-z\d-]*)\s*=\s*(.*)$/is
 /** "Track #1.mp3" is a name, so one space and a # start a comment only if a space follows. */
 const COMMENT = /\s#(?:\s|$)|(?:\t|\s\s)#/

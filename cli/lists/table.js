@@ -20,6 +20,7 @@ class TableParser {
   /** The last line of the last row. */
   #line
   #linesRead
+  #hasQuotes = false
 
   /**
    * @param {string} list
@@ -40,6 +41,12 @@ class TableParser {
     for (const { length } of lines) {
       this.#linesRead++
       if (length > LONGEST_LINE) throw new ListError(`${this.#list}, line ${this.#linesRead}: ${TOO_LONG}`)
+    }
+    // Up to the first quote a row is a line, and splitting it is several times as fast as the parser.
+    this.#hasQuotes ||= lines.some((line) => line.includes('"'))
+    if (!this.#hasQuotes) {
+      const { delimiter } = this.#header
+      return lines.map((line) => this.#entryOf(line.split(delimiter))).filter((entry) => entry !== undefined)
     }
     if (lines.length > 0) this.#csv.write(`${lines.join('\n')}\n`)
     return this.#drain()
@@ -71,12 +78,15 @@ class TableParser {
     const { url, path, checksums } = this.#columns
     const { names, delimiter } = this.#header
     const line = ++this.#line
-    const moreLines = cells.flatMap((cell) => (cell.includes('\n') ? cell.split('\n').slice(1) : []))
+    const moreLines = cells.filter((cell) => cell.includes('\n')).flatMap((cell) => cell.split('\n').slice(1))
     this.#line += moreLines.length
 
     const text = cells[url]?.trim() ?? ''
     const entry = text ? readUrl(text) : { url: '', problem: 'The row has no URL' }
-    if (entry.problem && (text === names[url] || cells[0][0] === '#' || cells.every((cell) => !cell.trim()))) {
+    if (
+      entry.problem &&
+      (text === names[url] || cells[0].trimStart()[0] === '#' || cells.every((cell) => !cell.trim()))
+    ) {
       return undefined
     }
     entry.list = this.#list

@@ -1,0 +1,56 @@
+'use strict'
+
+// What the user can do about a failed file.
+
+const { clock } = require('./format.js')
+
+/** @typedef {import('./flags.js').Flags} Flags */
+
+/** The pool never waits out a longer Retry-After. In milliseconds. */
+const LONGEST_PAUSE = 3_600_000
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
+  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it to --host-key",
+  ERR_HTML_PAGE: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
+  ERR_LOGIN: 'Give a login with -u or --netrc, or an SSH key with --identity',
+  ERR_SERVER_BUSY: 'Try again later, or wait longer with --give-up-after',
+}
+
+/**
+ * @param {any} error
+ * @param {string} url As it was given.
+ * @param {Flags} flags
+ * @returns {string | undefined}
+ */
+function adviceFor({ code, status, reason, retryAfter }, url, flags) {
+  if (status === 401) return aboutGivenLogin(url, flags) ?? 'Give a login with -u, --netrc, --cookie or -H'
+  if (code === 'ERR_LOGIN') return aboutGivenLogin(url, flags) ?? ADVICE[code]
+  if (code === 'ERR_SERVER_BUSY' && retryAfter > LONGEST_PAUSE) {
+    return `Try again in ${clock(retryAfter / 1000)}, as the server asks; a run never waits more than an hour for that`
+  }
+  if (code === 'ERR_TLS' && /UnknownIssuer/.test(reason)) {
+    return flags.cacert
+      ? 'The file of --cacert lacks its issuer'
+      : 'To trust its issuer, pass that certificate to --cacert'
+  }
+  return ADVICE[code]
+}
+
+/**
+ * @param {string} url
+ * @param {Flags} flags
+ */
+function aboutGivenLogin(url, { user, netrc, 'netrc-file': netrcFile, identity, header = [] }) {
+  if (/^sftp/i.test(url) && identity !== undefined) return 'Check the user, and the key of --identity'
+  if (/^\w+:\/\/[^/?#:]*:[^/?#]*@/.test(url)) return 'Check the user and password in the URL'
+  if (user !== undefined) return 'Check the user and password of -u'
+  if (netrc || netrcFile !== undefined) return "Check this host's login in the netrc file"
+  if (/^http/i.test(url) && header.some((line) => /^authorization:/i.test(line))) {
+    return 'Check the Authorization header of -H'
+  }
+  return undefined
+}
+
+module.exports = { adviceFor }
