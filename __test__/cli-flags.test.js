@@ -206,9 +206,12 @@ describe('flags, against a server', { concurrency: 3 }, () => {
     const { url, cwd, write } = await setUp(t)
     write('list', url('a'))
     write('spy.js', "process.on('exit', () => console.log(Object.keys(require.cache).join('\\n')))")
-    const { code, stdout } = await start(process.execPath, ['-r', './spy.js', CLI, '-i', 'list'], { cwd }).done
+    const { code, stdout } = await start(process.execPath, ['-r', './spy.js', CLI, '-qi', 'list'], { cwd }).done
     assert.equal(code, 0)
     assert.match(stdout, /plain\.js/)
-    assert.doesNotMatch(stdout, /csv-parse|levenshtein|(access|spellings|help|header|checksum-file|failed-list)\.js/)
+    assert.doesNotMatch(
+      stdout,
+      /csv-parse|levenshtein|(access|advice|report|spellings|help|header|checksum-file|failed-list)\.js/,
+    )
   })
 })

@@ -4,7 +4,6 @@ const { pooledDownload, fromUrls, toDirectory } = require('../index.js')
 const { flatten } = require('./flatten.js')
 const { Inputs } = require('./inputs.js')
 const { ListError } = require('./lists/entry.js')
-const { explain } = require('./report.js')
 const { Reporter } = require('./reporter.js')
 
 /** @typedef {import('./lists/entry.js').Entry} Entry */
@@ -106,7 +105,7 @@ class Download {
   async #conclude(error) {
     const { total = 0, saved = 0, failed = 0, downloaded = 0, unchanged = 0, bytes = 0 } = this.#progress ?? {}
     const { failures, planned, uncovered, display } = this.#reporter
-    const reason = explain(error)
+    const reason = error ? require('./report.js').explain(error) : ''
     const isFirstFailure = this.#flags['fail-fast'] && failures.some(({ message }) => message.startsWith(reason))
     const isComplete =
       error === undefined ||

@@ -2,7 +2,6 @@
 
 const { parseFlags } = require('./flags.js')
 const { printNews, printResult } = require('./output.js')
-const { explain } = require('./report.js')
 
 const FAILED = 1
 const WRONG_USAGE = 2
@@ -29,6 +28,7 @@ async function main(args) {
     hasStarted = true
     return await download.run()
   } catch (error) {
+    const { explain } = require('./report.js')
     printNews(`pooled-download: ${explain(error)}\n${hasStarted ? '' : 'See pooled-download --help.\n'}`)
     return hasStarted ? FAILED : WRONG_USAGE
   }

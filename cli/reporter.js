@@ -1,11 +1,12 @@
 'use strict'
 
 const { printable, showUrl } = require('../lib/text.js')
-const { adviceFor } = require('./advice.js')
 const { Display } = require('./display.js')
 const { plural } = require('./format.js')
 const { printResult } = require('./output.js')
-const { explain, failureJson, lineAbout, summaryJson, summaryLine } = require('./report.js')
+
+/** A quiet run that succeeds never loads it. */
+const report = () => require('./report.js')
 
 /** @typedef {import('./lists/entry.js').Entry} Entry */
 /** @typedef {import('./report.js').Failure} Failure */
@@ -44,13 +45,13 @@ class Reporter {
    * @param {any} error
    */
   failed(entry, error) {
-    const advice = adviceFor(error, entry.url, this.#flags)
-    const message = `${explain(error)}${advice ? `. ${advice}` : ''}`
+    const advice = require('./advice.js').adviceFor(error, entry.url, this.#flags)
+    const message = `${report().explain(error)}${advice ? `. ${advice}` : ''}`
     const failure = { entry, code: error.code, status: error.status, message }
     this.failures.push(failure)
-    if (!this.#isRepeat(entry, error)) this.display.print(lineAbout(entry, failure.message))
+    if (!this.#isRepeat(entry, error)) this.display.print(report().lineAbout(entry, failure.message))
     if (this.#flags.ndjson) {
-      const { status: serverStatus, ...rest } = failureJson(failure)
+      const { status: serverStatus, ...rest } = report().failureJson(failure)
       this.#print(JSON.stringify({ status: 'failed', ...rest, serverStatus }))
     }
   }
@@ -58,7 +59,7 @@ class Reporter {
   /** @param {Entry} entry */
   notCovered(entry) {
     this.uncovered++
-    this.display.print(lineAbout(entry, `Not covered by --checksums (${showUrl(entry.url)})`))
+    this.display.print(report().lineAbout(entry, `Not covered by --checksums (${showUrl(entry.url)})`))
   }
 
   /**
@@ -71,10 +72,11 @@ class Reporter {
       if (untold === 0) continue
       this.display.print(`pooled-download: ${plural(untold, 'more file')} on ${server} failed the same way: ${reason}`)
     }
-    if (this.#flags.json) this.#print(summaryJson(summary))
+    if (this.#flags.json) this.#print(report().summaryJson(summary))
     this.#flush()
     const error = await this.#outputError
-    if (!this.#flags.json && (!this.#flags.quiet || summary.stoppedBy)) this.display.print(summaryLine(summary))
+    if (!this.#flags.json && (!this.#flags.quiet || summary.stoppedBy))
+      this.display.print(report().summaryLine(summary))
     if (error) throw error
   }
 
