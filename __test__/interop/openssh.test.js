@@ -109,7 +109,9 @@ test('more keys than MaxAuthTries are offered on one socket only', async (t) => 
   const failure = await failureOf(mirror(trusting, { max: 16, retries: 3, stopOnError: false }))
   assert.equal(failure.code, 'ERR_LOGIN')
   assert.match(failure.message, /Too many authentication failures/)
-  assert.equal(sshd.log().match(/^Connection from/gm).length, 1)
+  // The first sockets connect together, and the others never begin to log in.
+  const ports = [...sshd.log().matchAll(/^Failed publickey .* port (\d+)/gm)].map(([, port]) => port)
+  assert.equal(new Set(ports).size, 1)
 })
 
 test('each cipher, key exchange and MAC works, and so does changing keys in a transfer', async (t) => {
