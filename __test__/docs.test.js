@@ -97,7 +97,8 @@ testRecipes(
       const project = newProject(t, { 'https://logs.example.com/': server.url() })
       await project.run(block)
       assertFolder(project.cwd, logs)
-      assert.equal(server.requests.length, 3)
+      // The other file may be asked for once more, to see whether the server is down.
+      assert.equal(server.requests.filter(({ url }) => url === server.requests[0].url).length, 2)
     },
 
     async 'Going on after failures'(t, block) {

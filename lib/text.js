@@ -29,6 +29,7 @@ function parseUrl(text) {
 
 /** @param {string} text */
 function withoutCredentials(text) {
+  if (!text.includes('@')) return text
   const url = parseUrl(text)
   // What cannot be parsed may still have a password, after a scheme or a user. A path with an @ has none.
   if (url === undefined) return text.replace(/^(?:(\s*[a-z]+:\/\/)|[^/@:]*:).*@/is, '$1')
