@@ -153,3 +153,10 @@ test('the login in the options does not go to a mirror on another server', async
   assert.deepEqual(own.sent('PASS'), ['PASS SECRET'])
   assert.deepEqual([mirror.sent('USER'), mirror.sent('PASS')], [['USER anonymous'], ['PASS ftp@example.com']])
 })
+
+test('nor to a mirror on the same server without TLS', async (t) => {
+  const server = await serveFtp(t, { a: 'a' }, { on: { AUTH: '502 No' } })
+  const item = { url: server.url('a').replace('ftp:', 'ftpes:'), mirrors: [server.url('a')] }
+  await pooledDownload(ftp({ user: 'me', password: 'SECRET' }), () => {}, [item], 1)
+  assert.deepEqual(server.sent('USER'), ['USER anonymous'])
+})

@@ -12,7 +12,7 @@ const LONGEST_PAUSE = 3_600_000
 /** @type {Record<string, string>} */
 const ADVICE = {
   ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
-  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it to --host-key",
+  ERR_HOST_KEY: 'A confirmed fingerprint can also be passed to --host-key',
   ERR_HTML_PAGE: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
   ERR_LOGIN: 'Give a login with -u or --netrc, or an SSH key with --identity',
   ERR_SERVER_BUSY: 'Try again later, or wait longer with --give-up-after',
@@ -26,6 +26,8 @@ const ADVICE = {
  */
 function adviceFor({ code, status, reason, retryAfter }, url, flags) {
   if (status === 401) return aboutGivenLogin(url, flags) ?? 'Give a login with -u, --netrc, --cookie or -H'
+  if (/^ftp:/i.test(url) && /encryption|\b(TLS|SSL)\b/i.test(reason)) return 'For TLS, use ftpes:// or ftps://'
+  if (code === 'ERR_LOGIN' && /no passphrase/.test(reason)) return 'Set POOLED_DOWNLOAD_PASSPHRASE, or use --identity'
   if (code === 'ERR_LOGIN') return aboutGivenLogin(url, flags) ?? ADVICE[code]
   if (code === 'ERR_SERVER_BUSY' && retryAfter > LONGEST_PAUSE) {
     return `Try again in ${clock(retryAfter / 1000)}, as the server asks; a run never waits more than an hour for that`

@@ -19,7 +19,7 @@ const origins = new WeakMap()
 /** @type {Record<string, string>} */
 const ADVICE = {
   ERR_FILE_EXISTS: "Use existing: 'overwrite' or 'skip'",
-  ERR_HOST_KEY: "If the server's owner confirms the fingerprint, pass it as `hostKey`",
+  ERR_HOST_KEY: 'A confirmed fingerprint can also be passed as `hostKey`',
   ERR_TOO_LARGE: 'Raise `maxBufferSize`, or use `stream: true` or toDirectory()',
 }
 

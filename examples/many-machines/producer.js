@@ -5,6 +5,7 @@
 //   node producer.js urls.txt [--limit 16] [--connections 4] [--batch 100]
 
 const { open } = require('node:fs/promises')
+const querystring = require('node:querystring')
 const { parseArgs } = require('node:util')
 const { Queue } = require('bullmq')
 const { QUEUE, connection } = require('./queue.js')
@@ -22,7 +23,7 @@ const ATTEMPTS = { attempts: 5, backoff: { type: 'exponential', delay: 1000 }, r
 function fileOf(url) {
   const { pathname, search } = new URL(url)
   const name = pathname.endsWith('/') ? 'index.html' : ''
-  return { url, path: decodeURIComponent(pathname.slice(1)) + name + encodeURIComponent(search) }
+  return { url, path: querystring.unescape(pathname.replace(/^\/+/, '')) + name + encodeURIComponent(search) }
 }
 
 /**

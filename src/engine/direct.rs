@@ -30,7 +30,7 @@ impl DirectConnection {
     }
 
     async fn follow(&mut self, item: &Item, sink: Sink<'_>) -> Result<Vec<u8>> {
-        let (mut address, mut route) = (Address::of(item.location.url(), &self.sources)?, Route::default());
+        let (mut address, mut route) = (Address::of(&item.location, &self.sources)?, Route::default());
         loop {
             let session = self.session_for(&address).await?;
             let mut link = Link::new(&*session, &address, item, &self.meter, None);

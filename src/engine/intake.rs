@@ -167,9 +167,9 @@ impl Intake {
             return if is_plain { Ok(None) } else { Err(refusal()) };
         };
         for mirror in &task.state.lock().other_mirrors {
-            Address::of(mirror.url(), sources)?;
+            Address::of(mirror, sources)?;
         }
-        Address::of(task.item.location.url(), sources).map(Some)
+        Address::of(&task.item.location, sources).map(Some)
     }
 
     fn claim(&self, task: &Task, is_last_call: bool) -> Result<Claim> {

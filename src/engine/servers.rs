@@ -8,7 +8,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::task::Task;
-use crate::model::{Failure, Result};
+use crate::model::{Failure, Location, Result};
 use crate::pool::{Event, ServerId};
 use crate::source::{Endpoint, Source, Sources};
 
@@ -18,15 +18,16 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn of(url: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
-        let (source, url) = sources.find(url)?;
+    pub fn of(location: &Location, sources: &Sources) -> Result<Arc<Self>> {
+        let (source, url) = sources.find(location)?;
         Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
     }
 
     /// For a mirror of the item at `own`.
-    pub fn of_mirror(url: Option<&Url>, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
-        let (source, url) = sources.find(url)?;
-        let is_elsewhere = own.is_none_or(|own| (own.host(), own.port()) != (url.host(), url.port()));
+    pub fn of_mirror(location: &Location, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
+        let (source, url) = sources.find(location)?;
+        let is_elsewhere =
+            own.is_none_or(|own| (own.scheme(), own.host(), own.port()) != (url.scheme(), url.host(), url.port()));
         let endpoint = Endpoint { is_foreign: is_elsewhere && source.traits().logs_in, ..source.endpoint(url)? };
         Ok(Arc::new(Self { endpoint, source: source.clone() }))
     }

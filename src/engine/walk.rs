@@ -17,10 +17,12 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 const DEEPEST: usize = 256;
 /// Some servers show a link as a folder. A loop of those shows only as the same listing, again and again.
 const MOST_EQUAL_ANCESTORS: usize = 4;
+/// Without files to go by, real trees repeat themselves too, as in `00/00/00/00/00`.
+const MOST_EQUAL_BARE_ANCESTORS: usize = 12;
 
 /// A folder that has been listed.
 struct Visited {
-    real_path: Option<String>,
+    real_path: Option<Vec<u8>>,
     fingerprint: u64,
     parent: Option<Arc<Visited>>,
 }
@@ -29,7 +31,7 @@ struct Visited {
 pub struct Folder {
     pub filter: Filter,
     /// Where that follows from its parent's.
-    real_path: Option<String>,
+    real_path: Option<Vec<u8>>,
     is_link: bool,
     parent: Option<Arc<Visited>>,
 }
@@ -44,15 +46,18 @@ impl Folder {
         let Listing { real_path, mut entries } = session.list(&url, self.is_link || self.parent.is_none()).await?;
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         entries.dedup_by(|a, b| a.name == b.name);
-        let real_path = real_path.map(|path| format!("{}/", path.trim_end_matches('/'))).or(self.real_path.clone());
+        let real_path =
+            real_path.map(|path| [path.strip_suffix(b"/").unwrap_or(&path), b"/"].concat()).or(self.real_path.clone());
         let visited = Arc::new(Visited { real_path, fingerprint: fingerprint(&entries), parent: self.parent.clone() });
-        if self.leads_back(&visited)? {
+        let has_files = entries.iter().any(|entry| matches!(entry.kind, EntryKind::File(_)));
+        let most_equal = if has_files { MOST_EQUAL_ANCESTORS } else { MOST_EQUAL_BARE_ANCESTORS };
+        if self.leads_back(&visited, most_equal)? {
             return Ok(Vec::new());
         }
         Ok(entries.into_iter().filter_map(|entry| self.child(entry, item, &url, &visited)).collect())
     }
 
-    fn leads_back(&self, this: &Visited) -> Result<bool> {
+    fn leads_back(&self, this: &Visited, most_equal: usize) -> Result<bool> {
         let ancestors = || std::iter::successors(self.parent.as_deref(), |folder| folder.parent.as_deref());
         let contains = |ancestor: &Visited| match (&this.real_path, &ancestor.real_path) {
             (Some(path), Some(ancestor)) => ancestor.starts_with(path),
@@ -62,7 +67,7 @@ impl Folder {
             return Ok(true);
         }
         let equal = ancestors().filter(|ancestor| ancestor.fingerprint == this.fingerprint).count();
-        if equal >= MOST_EQUAL_ANCESTORS || ancestors().count() >= DEEPEST {
+        if equal >= most_equal || ancestors().count() >= DEEPEST {
             return Err(Failure::new(Code::BadResponse, "The folder seems to contain itself"));
         }
         Ok(false)
@@ -81,7 +86,8 @@ impl Folder {
                 Task::new(Item { path, listed: Some(version.into()), ..Item::new(Location::Url(url)) }, None)
             }
             EntryKind::Folder { is_link } => {
-                let real_path = visited.real_path.as_ref().filter(|_| !is_link).map(|path| format!("{path}{text}/"));
+                let real_path =
+                    visited.real_path.as_ref().filter(|_| !is_link).map(|path| [path, &name, &b"/"[..]].concat());
                 let folder = Self { filter, real_path, is_link, parent: Some(visited.clone()) };
                 Task::new(Item { path, ..Item::new(Location::Url(beneath(&url, ""))) }, Some(folder))
             }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use crate::model::{Code, Failure, Result};
+use crate::model::{Code, Failure, Location, Result};
 pub use http::{length_if_whole, refuse_page};
 pub use session::{
     Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source,
@@ -44,11 +44,16 @@ impl Sources {
         Self(self.0.iter().map(|(schemes, source)| (*schemes, source.for_new_run(hook))).collect())
     }
 
-    pub fn find<'a>(&self, url: Option<&'a Url>) -> Result<(&Arc<dyn Source>, &'a Url)> {
+    pub fn find<'a>(&self, location: &'a Location) -> Result<(&Arc<dyn Source>, &'a Url)> {
+        let url = location.url();
         let found = url.and_then(|url| self.0.iter().find(|(schemes, _)| schemes.contains(&url.scheme())));
         found.map(|(_, source)| source).zip(url).ok_or_else(|| {
             let schemes: Vec<_> = self.0.iter().flat_map(|(schemes, _)| *schemes).map(|s| format!("{s}://")).collect();
-            Failure::new(Code::InvalidItem, format!("Expected a URL that starts with {}", schemes.join(" or ")))
+            let message = match schemes.iter().any(|scheme| location.as_str().starts_with(scheme)) {
+                true => "The URL is not valid. If it has a password, percent-encode that".to_owned(),
+                false => format!("Expected a URL that starts with {}", schemes.join(" or ")),
+            };
+            Failure::new(Code::InvalidItem, message)
         })
     }
 }

@@ -28,6 +28,11 @@ pub struct Endpoint {
 impl Endpoint {
     /// For a protocol whose sessions are tied to a login.
     pub(super) fn with_login(url: &Url, port: Option<u16>) -> Result<Self> {
+        // Dropping either would fetch another file.
+        if url.query().is_some() || url.fragment().is_some() {
+            let message = "This URL can have no query and no fragment. Write a ? in a name as %3F, and a # as %23";
+            return Err(Failure::new(Code::InvalidItem, message));
+        }
         // The URL's parser leaves the host of a scheme that it does not know as it was spelt.
         let host = url::Host::parse(url.host_str().unwrap_or_default())
             .map_err(|error| Failure::caused_by(Code::InvalidItem, "The URL has no valid host", &error))?;
@@ -139,15 +144,8 @@ pub trait Body: Send {
 
 pub struct Listing {
     /// The folder's absolute path without links, if that was asked for and the server tells.
-    pub real_path: Option<String>,
+    pub real_path: Option<Vec<u8>>,
     pub entries: Vec<Entry>,
-}
-
-impl Listing {
-    /// Text stays as it is, since folders' names are added to it. Other bytes are escaped, so that paths stay distinct.
-    pub fn path_as_text(path: &[u8]) -> String {
-        str::from_utf8(path).map_or_else(|_| path.escape_ascii().to_string(), String::from)
-    }
 }
 
 /// Never `.` or `..`, nor anything but a file, a folder or a link to one.

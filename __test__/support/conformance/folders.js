@@ -63,16 +63,29 @@ const folderTests = {
   },
 
   async 'an unreadable folder is a failure, and the rest arrives'(makeSite) {
-    const { download, url, root, out } = await makeSite({ a: 'a', 'shut/b': 'b', 'blind/c': 'c' })
-    const modes = { blind: 0o111, shut: 0 }
+    const { download, url, root, out } = await makeSite({ a: 'a', 'shut/b': 'b', 'blind/c': 'c', 'glass/d': 'd' })
+    const modes = { blind: 0o111, glass: 0o444, shut: 0 }
     for (const [name, mode] of Object.entries(modes)) fs.chmodSync(path.join(root, name), mode)
     const { errors } = await rejectionOf(download([{ url: url(''), recursive: true }], { stopOnError: false })).finally(
       () => {
         for (const name of Object.keys(modes)) fs.chmodSync(path.join(root, name), 0o755)
       },
     )
-    assert.deepEqual(errors.map(({ cause }) => path.basename(cause.url)).sort(), ['blind', 'shut'])
+    assert.deepEqual(errors.map(({ cause }) => path.basename(cause.url)).sort(), ['blind', 'glass', 'shut'])
     assertFolder(out, { a: 'a' })
+  },
+
+  async 'a tree that repeats its names is no loop'(makeSite) {
+    const files = { '00/00/00/00/00/00/a': 'a' }
+    const { download, url, out } = await makeSite(files)
+    await download([{ url: url(''), recursive: true }])
+    assertFolder(out, files)
+  },
+
+  async 'a URL with a fragment or a query is refused, and not taken for another file'(makeSite) {
+    const { download, url, out } = await makeSite({ a: 'a' })
+    for (const rest of ['#b', '?b']) await assert.rejects(download([url('a') + rest]), { code: 'ERR_INVALID_ITEM' })
+    assertFolder(out, {})
   },
 
   async 'a missing folder is a failure'(makeSite, { missing }) {

@@ -72,7 +72,7 @@ impl Dispatcher {
     fn try_next_mirror(&mut self, item: ItemId, outbox: &mut Outbox) {
         let (Some(task), Some(sources)) = (self.tasks.remove(&item), &self.context.setup.sources) else { return };
         task.turn_to_next_mirror();
-        let address = Address::of_mirror(task.requested().location.url(), task.item.location.url(), sources);
+        let address = Address::of_mirror(&task.requested().location, task.item.location.url(), sources);
         self.admit(
             item,
             task,

@@ -49,7 +49,7 @@ impl Connection {
         let format = if method == Method::Mlsd { Format::Facts } else { Format::Text };
         let lines = listing::parse(&text?, format, SystemTime::now())?;
         let entries = self.entries(real_path.as_deref().unwrap_or(&folder), lines).await?;
-        Ok(Some(Listing { real_path: real_path.as_deref().filter(|_| resolve).map(Listing::path_as_text), entries }))
+        Ok(Some(Listing { real_path: real_path.filter(|_| resolve), entries }))
     }
 
     /// Whether `text` is the server's word on the folder, and not on the method.

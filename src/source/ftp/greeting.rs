@@ -47,7 +47,8 @@ pub async fn greet(server: &Server) -> Result<Greeted> {
 }
 
 pub fn refused_tls(reply: &Reply) -> Failure {
-    Failure::new(Code::Tls, format!("TLS failed: the server answered {reply}")).with_status(reply.code)
+    Failure::new(Code::Tls, format!("TLS failed: the server does not offer it, and answered {reply}"))
+        .with_status(reply.code)
 }
 
 fn check_greeting(reply: &Reply) -> Result<()> {

@@ -13,6 +13,7 @@ pub const BUSY: Fault = Fault::Busy { retry_after: Duration::ZERO };
 
 pub const END_OF_FILE: u16 = 1;
 pub const NO_SUCH_FILE: u16 = 2;
+pub const PERMISSION_DENIED: u16 = 3;
 pub const GENERAL_FAILURE: u16 = 4;
 
 pub fn of_status(status: u32, text: &[u8]) -> Failure {

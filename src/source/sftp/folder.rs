@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::attributes::{Attributes, Kind};
 use super::channel::{Channel, Handle};
-use super::failures::NO_SUCH_FILE;
+use super::failures::{NO_SUCH_FILE, PERMISSION_DENIED};
 use super::packet::Request;
 use super::path;
 use crate::model::{Code, Failure, Result, Version};
@@ -22,6 +22,11 @@ const LARGEST_LISTING: usize = 256 << 20;
 pub async fn entries(folder: Handle, path: &[u8], now: SystemTime) -> Result<Vec<Entry>> {
     let channel = folder.channel.clone();
     let mut names = read_names(folder).await?;
+    if names.is_empty() {
+        // OpenSSH leaves out what it cannot stat, so a folder that may be read but not entered looks empty.
+        let inside = channel.send(Request::Stat(&path::join(path, b"."))).answer().await.attributes();
+        inside.err().filter(|failure| failure.status == Some(PERMISSION_DENIED)).map_or(Ok(()), Err)?;
+    }
     names.retain(|(name, _)| !matches!(&name[..], b"" | b"." | b".."));
     // A server that starts over when it is asked past the end gives names twice.
     names.sort_by(|(one, _), (other, _)| one.cmp(other));

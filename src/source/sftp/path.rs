@@ -11,9 +11,6 @@ pub const LONGEST: usize = 16 * 1024;
 /// Absolute, or below `/~/` relative, which a server takes from the user's home.
 pub fn of_url(url: &Url) -> Result<Vec<u8>> {
     let invalid = |message| Err(Failure::new(Code::InvalidItem, message));
-    if url.query().is_some() {
-        return invalid("An SFTP URL has no query. Write a ? in a name as %3F");
-    }
     let path = match url.path().trim_end_matches('/') {
         "" => "/",
         "/~" => ".",

@@ -152,7 +152,7 @@ impl Session for SftpSession {
             Some(pending) => unless_refused(pending.answer().await.names())?.unwrap_or_default(),
             None => Vec::new(),
         };
-        let real_path = names.first().map(|(path, _)| Listing::path_as_text(path));
+        let real_path = names.first().map(|(path, _)| path.clone());
         Ok(Listing { real_path, entries })
     }
 
