@@ -5,7 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { describe, test } = require('node:test')
 const { LONG_AGO, sendFile, serve } = require('./support/server.js')
-const { copyInPlace, methodsOf, saveAll, suffixed } = require('./support/store.js')
+const { copyInPlace, hiddenName, methodsOf, saveAll, suffixed } = require('./support/store.js')
 const { assertFolder, filesIn, range, seeded, sha256, tempDir } = require('./support/util.js')
 
 // Elsewhere a file has no attribute that says whose it is.
@@ -172,4 +172,13 @@ describe("names: 'server'", () => {
     assert.deepEqual(await saveAll(folder, [url('latest')], { names }), ['unchanged v10.zip'])
     assertFolder(folder, { 'v1.zip': 'v1', 'v10.zip': 'v10' })
   })
+})
+
+test('a partial file without a record is removed, though its URL now gets another name', async (t) => {
+  const { folder, year } = await setUp(t)
+  for (const name of ['data.csv', suffixed('data.csv', year(2025))]) {
+    fs.writeFileSync(path.join(folder, hiddenName(name, 'part')), 'the start')
+  }
+  await saveAll(folder, [year(2025), year(2024)])
+  assertFolder(folder, { 'data.csv': '/2025/data.csv', [suffixed('data.csv', year(2024))]: '/2024/data.csv' })
 })

@@ -9,7 +9,7 @@ use crate::model::{Location, Result};
 use crate::store::errors::{cannot_write, if_found};
 use crate::store::folder::{Folder, Folders, open_options, split};
 use crate::store::found::Found;
-use crate::store::partial::{self, PREFIX};
+use crate::store::partial::{self, PREFIX, Partial};
 use crate::store::settings::Settings;
 
 /// Whose a name is, going by its file or else its partial file.
@@ -46,7 +46,7 @@ impl Survey {
     }
 
     /// Gives the default if there is no folder for `path`, or nothing from before the run.
-    fn ask<T: Default>(&mut self, path: &str, question: impl FnOnce(&Folder, &str) -> io::Result<T>) -> Result<T> {
+    fn ask<T: Default>(&mut self, path: &str, question: impl FnOnce(&Arc<Folder>, &str) -> io::Result<T>) -> Result<T> {
         let folder = if self.was_empty()? { None } else { self.folders.find(path)? };
         let Some(folder) = folder else { return Ok(T::default()) };
         let answer = question(&folder, split(path).1);
@@ -58,19 +58,25 @@ impl Survey {
     }
 
     pub fn has(&mut self, path: &str) -> Result<bool> {
-        self.ask(path, Folder::has)
+        self.ask(path, |folder, name| folder.has(name))
     }
 
     pub fn holder(&mut self, name: &str, location: &Location, source: u64) -> Result<Holder> {
+        let is_dry_run = self.is_dry_run;
         let holder = self.ask(name, |root, name| {
             Ok(match Found::under(root, name)?.map(|found| found.owner()) {
                 Some(Some(owner)) if owner == source => Some(Holder::Own { is_finished: true }),
                 Some(Some(_)) => Some(Holder::Other),
                 Some(None) => Some(Holder::Unknown),
-                None => partial::read_record(root, name)?.map(|record| match record.is_of(location) {
-                    true => Holder::Own { is_finished: false },
-                    false => Holder::Other,
-                }),
+                None => match partial::read_record(root, name)? {
+                    Some(record) if record.is_of(location) => Some(Holder::Own { is_finished: false }),
+                    Some(_) => Some(Holder::Other),
+                    None => {
+                        // Bytes without a record are nobody's, and their URL may now get another name.
+                        let _ = (!is_dry_run).then(|| Partial::clear(root, name));
+                        None
+                    }
+                },
             })
         })?;
         Ok(holder.unwrap_or(Holder::Nobody))
