@@ -8,6 +8,7 @@ const { describe, messageOf } = require('./text.js')
 
 const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512']
 const PLAIN_FIELDS = new Set(['url', 'path', ...ALGORITHMS])
+const OTHER_FIELD = /^(path|size|modified|mirrors|recursive)$/
 /** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
 const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
 const OTHER_CHECKSUM = /md5|sha[-_ ]?(\d|sum)|checksum|^(md\d|crc|blake|xxh|adler)|^(hash|digest|integrity)$/i
@@ -104,6 +105,17 @@ function fieldsOf(value, url) {
 }
 
 /**
+ * Whether a plain object says nothing but its URL, as most do. That is far quicker to tell than its fields.
+ * @param {any} value
+ */
+function isBare(value) {
+  for (const key in value) {
+    if (key !== 'url' && (OTHER_FIELD.test(key) || OTHER_CHECKSUM.test(key))) return false
+  }
+  return Object.getPrototypeOf(value) === Object.prototype
+}
+
+/**
  * A wrong item is no exception: it fails in its turn, like any other file.
  * @param {any} value
  * @returns {string | ItemFields}
@@ -113,7 +125,7 @@ function toAddonItem(value) {
   try {
     const url = textOf(value?.url ?? value)
     if (typeof url !== 'string') throw new ItemProblem(`Expected a string, a URL or { url }, got ${describe(value)}`)
-    return value.url === undefined ? url : fieldsOf(value, url)
+    return value.url === undefined || isBare(value) ? url : fieldsOf(value, url)
   } catch (error) {
     const problem = error instanceof ItemProblem ? error.message : `The item cannot be read: ${messageOf(error)}`
     return { url: '', problem }

@@ -81,7 +81,8 @@ impl Connection {
         });
         let (context, address) = (self.context.clone(), self.address.clone());
         let operation = Operation { context, session, address, connection: self.id, item, task, work };
-        self.tasks.spawn_on(operation.run(stopped), &self.thread);
+        // Boxed, or tokio would copy the large future several times.
+        self.tasks.spawn_on(Box::pin(operation.run(stopped)), &self.thread);
     }
 
     pub fn expire(&mut self, item: Option<ItemId>) {

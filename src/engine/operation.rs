@@ -116,7 +116,9 @@ impl Operation {
                     Fetched::Planned => Ending::Planned,
                 }
             }
-            (.., Delivery::Buffer { limit }) => Ending::Buffer(sequence::collect(link, collected, limit).await?),
+            (.., Delivery::Buffer { limit }) => {
+                Ending::Buffer(Box::pin(sequence::collect(link, collected, limit)).await?)
+            }
             (.., Delivery::Stream) => {
                 let hand_over = |chunks| self.context.report(Report::Streaming(self.connection, self.item, chunks));
                 Box::pin(sequence::stream(link, hand_over)).await?;

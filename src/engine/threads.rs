@@ -25,10 +25,10 @@ pub fn worker() -> io::Result<Handle> {
     start(&THREADS[TURN.fetch_add(1, Ordering::Relaxed) % worker_count()])
 }
 
-/// Two for each core, so that a thread which waits for the disk leaves no core idle.
+/// One for each core. More only wake each other up, but one alone would stop all sockets for a slow write.
 pub fn worker_count() -> usize {
     static COUNT: OnceLock<usize> = OnceLock::new();
-    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() * 2).min(MOST_WORKERS))
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, |cores| cores.get()).clamp(2, MOST_WORKERS))
 }
 
 fn start(thread: &LazyThread) -> io::Result<Handle> {

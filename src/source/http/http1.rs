@@ -24,6 +24,7 @@ use crate::source::Body;
 
 /// Also the limit on a response's headers.
 const READ_BUFFER: usize = 256 * 1024;
+const USUAL_HEADERS: usize = 100;
 const MOST_HEADERS: usize = 1000;
 
 pub enum Route {
@@ -34,6 +35,7 @@ pub enum Route {
 
 pub struct Socket {
     route: Route,
+    is_first: bool,
     /// `None` once it has been used.
     age: Option<Age>,
     sender: SendRequest<Empty<Bytes>>,
@@ -48,17 +50,18 @@ struct Pump {
 }
 
 impl Socket {
-    pub async fn new(stream: Box<dyn Stream>, route: Route, stall_timeout: Duration) -> Result<Self> {
+    /// Room for many headers costs time with every answer, so a session's first socket has hyper's usual 100.
+    pub async fn new(stream: Box<dyn Stream>, route: Route, stall_timeout: Duration, is_first: bool) -> Result<Self> {
         let handshake = Builder::new()
             .title_case_headers(true)
             .allow_obsolete_multiline_headers_in_responses(true)
             .allow_spaces_after_header_name_in_responses(true)
-            .max_headers(MOST_HEADERS)
+            .max_headers(if is_first { USUAL_HEADERS } else { MOST_HEADERS })
             .max_buf_size(READ_BUFFER)
             .handshake(TokioIo::new(stream));
         let (sender, connection) = handshake.await.map_err(|error| unanswered(&error, Fault::Crowded))?;
         let pump = Pump { connection: Some(Box::new(connection)), stall: StallTimer::new(stall_timeout) };
-        Ok(Self { route, age: Some(Age::start()), sender, pump })
+        Ok(Self { route, is_first, age: Some(Age::start()), sender, pump })
     }
 }
 
@@ -97,6 +100,7 @@ pub async fn send(
         // A server may close an idle socket at any moment, and some say 408 as they do.
         Err(_) if !is_new => return Ok(None),
         Ok(response) if !is_new && response.status() == StatusCode::REQUEST_TIMEOUT => return Ok(None),
+        Err(error) if error.is_parse() && socket.is_first => return Ok(None),
         Err(error) if error.is_parse() => {
             return Err(Failure::caused_by(Code::BadResponse, "The answer is not HTTP", &error));
         }
