@@ -24,7 +24,8 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
   const out = fs.mkdtempSync(path.join(rig.disks[disk], 'out-'))
   const command = () => contender.command({ urls, list, folderUrl, out, home: rig.home, ca: rig.ca, rerun, hasBroken })
   const changeTimes = () => names.map((name) => fs.statSync(path.join(out, name)).ctimeMs)
-  const outdated = names.length >> 1
+  // The last, so that a contender which stops early is found out.
+  const outdated = names.length - 1
 
   /** @param {import('./types.js').Reading} reading */
   function faultOf({ status, output }) {

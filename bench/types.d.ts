@@ -1,5 +1,5 @@
 /** `https` is HTTP/1.1 over TLS, from a server that has no HTTP/2. */
-export type Protocol = 'http' | 'https' | 'h2' | 'ftp' | 'sftp'
+export type Protocol = 'http' | 'https' | 'h2' | 'h2Unlimited' | 'ftp' | 'sftp'
 
 export type Command = (string | number)[]
 

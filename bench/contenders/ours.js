@@ -48,7 +48,7 @@ const CLI = commandLine(ROOT)
 const LIBRARY = libraryCall(ROOT, {
   name: 'library',
   tool: 'library',
-  max: 256,
+  max: 1024,
   options: { maxSockets: SOCKETS, distribution: 'fastest' },
 })
 const PLAIN = plainCall(ROOT)

@@ -5,7 +5,7 @@ const { startDaemon } = require('../support.js')
 const { HOSTS } = require('./network.js')
 const { run } = require('./system.js')
 
-const PORTS = { http: 80, h2: 443, https: 8443 }
+const PORTS = { http: 80, h2: 443, h2Unlimited: 444, https: 8443 }
 
 const LIMITS = {
   /** nginx's default. */
@@ -76,6 +76,7 @@ async function startNginx(root, home, prefix) {
         ssl_certificate_key ${home}/server.key;
         server { listen ${PORTS.http}; keepalive_requests 1000000; ${locations} }
         server { listen ${PORTS.h2} ssl http2; ${locations} }
+        server { listen ${PORTS.h2Unlimited} ssl http2; keepalive_requests 1000000; ${locations} }
         server { listen ${PORTS.https} ssl; ${locations} }
       }`
     return ['-e', 'stderr', '-c', write('nginx.conf', settings)]

@@ -9,6 +9,8 @@ const { LEVEL } = require('../report/ratios.js')
 const floors = require('./floors.js')
 const { KIB, MIB, describe, sizer, sum } = require('./sizes.js')
 
+/** @typedef {import('../types.js').Workload} Workload */
+
 const CURL_300 = curl('curl, 300 streams', '--parallel-max 300 --parallel-max-host 8 --parallel-immediate')
 const CURL_1024 = curl('curl, 1,024 streams', '--parallel-max 1024 --parallel-max-host 8 --parallel-immediate')
 const CURL_8 = curl('curl, 8 sockets', '--parallel-max 8 --parallel-immediate')
@@ -18,13 +20,24 @@ const ARIA2_8 = aria2('aria2 -j8', '-j8')
 const ARIA2_SPLIT = aria2('aria2 -x8', '-x8 -s8 -k1M')
 const UNDICI_8 = undici('undici, 8 sockets', '{"concurrency":8,"connections":8}')
 
-/** @type {(options: import('../types.js').Options) => import('../types.js').Workload[]} */
+/** @type {(options: import('../types.js').Options) => Workload[]} */
 function httpWorkloads(options) {
   const { rtt } = options
   const { many, mixed, one } = sizer(options)
   const [small, large, mix] = [many(2000, 16 * KIB), one(48 * MIB), mixed(1500, KIB, 200 * MIB)]
   const [unchanged, few] = [many(10_000, 4 * KIB), many(240, 16 * KIB)]
   const partMib = Math.ceil(large[0] / SOCKETS / MIB)
+  /** @type {(id: string, how: string, protocol: Workload['protocol'], targets: Workload['targets']) => Workload} */
+  const rerun = (id, how, protocol, targets) => ({
+    id,
+    title: `HTTP/2, a rerun of ${describe(unchanged)}${how}`,
+    protocol,
+    rerun: true,
+    sizes: unchanged,
+    floorMs: rtt * floors.http2(unchanged.length, 0),
+    contenders: [...OURS, CURL_1024, WGET2_H2, wget2('wget2 -N')],
+    targets,
+  })
   return [
     {
       id: 'h2-small',
@@ -84,19 +97,12 @@ function httpWorkloads(options) {
         { times: 1, of: 'best' },
       ],
     },
-    {
-      id: 'h2-rerun',
-      title: `HTTP/2, a rerun of ${describe(unchanged)}`,
-      protocol: 'h2',
-      rerun: true,
-      sizes: unchanged,
-      floorMs: rtt * floors.http2(unchanged.length, 0),
-      contenders: [...OURS, CURL_1024, WGET2_H2, wget2('wget2 -N')],
-      targets: [
-        { times: 2, of: ['wget2 -N'] },
-        { times: 1, of: 'best' },
-      ],
-    },
+    rerun('h2-rerun', '', 'h2', [{ times: 1, of: 'best' }]),
+    // wget2 1.99 leaves files out once nginx has retired a socket, which by default is after 1,000 requests.
+    rerun('h2-rerun-unlimited', ' on sockets that last', 'h2Unlimited', [
+      { times: 2, of: ['wget2 -N'] },
+      { times: 1, of: 'best' },
+    ]),
     {
       id: 'h1-small',
       title: `HTTP/1.1 only, ${describe(few)}`,

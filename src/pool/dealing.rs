@@ -120,7 +120,8 @@ impl Scheduler {
         // kept for the sockets that opened along with this one.
         let coming = if server.has_served { 0 } else { server.sockets.opening };
         let sockets = (server.in_service + coming).max(1);
-        let most = self.demand(id).div_ceil(sockets);
+        // Spread out from the first request on, so that every socket's own window starts to grow.
+        let most = self.demand(id).min(self.servers[id].window.size()).div_ceil(sockets);
         self.least_loaded(id, |connection| connection.attempts.len() < most).map(|connection| (connection, true))
     }
 
