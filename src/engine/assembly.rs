@@ -1,5 +1,4 @@
-//! Puts a staged file together from one or more answers. Wherever two meet, they overlap and are compared,
-//! since a server's word on versions and offsets is not always true.
+//! Puts a staged file together from one or more answers.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,14 +7,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::joints::{Joints, Step};
 use super::link::{Link, Stop};
 use super::meter::{Meter, Tally};
-use super::plan::{ClaimId, Plan};
+use super::plan::{ClaimId, OVERLAP, Plan};
 use crate::model::{Code, Failure, Fault, Result, Version};
 use crate::source::{Content, Part};
 use crate::store::StagedFile;
 
-pub const OVERLAP: u64 = 16 * 1024;
 /// Speeds change without any event, so the plan is looked at this often.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -117,12 +116,8 @@ impl Assembly {
 
     pub fn take_piece(&self) -> Option<Piece<'_>> {
         let state = &mut *self.state.lock();
-        let written = state.file.as_ref().filter(|_| state.is_active())?.0.written();
-        let claim = state.plan.take(Instant::now())?;
-        let Range { start, end } = claim.range;
-        let before = written.iter().find(|range| range.start < start && start <= range.end);
-        claim.reach = end.saturating_add(OVERLAP).min(self.version.length.unwrap_or(u64::MAX));
-        let request = before.map_or(start, |range| range.start.max(start.saturating_sub(OVERLAP)))..claim.reach;
+        let claim = if state.is_active() { state.plan.take(Instant::now())? } else { return None };
+        let request = claim.range.start.saturating_sub(OVERLAP)..claim.reach;
         self.changes.notify_waiters();
         Some(Piece { assembly: self, id: claim.id, request })
     }
@@ -134,28 +129,21 @@ impl State {
     }
 
     /// Writes what the claim lacks and compares the rest. Returns whether it wants more.
-    fn accept(&mut self, id: ClaimId, mut at: u64, mut bytes: &[u8]) -> Result<bool> {
+    fn accept(&mut self, id: ClaimId, joints: &mut Joints, mut at: u64, mut bytes: &[u8]) -> Result<bool> {
         loop {
-            let is_at_end = self.plan.claim(id).is_some_and(|claim| claim.range.end == at);
-            if is_at_end && !bytes.is_empty() {
-                self.plan.extend(id);
-            }
+            while !bytes.is_empty()
+                && self.plan.claim(id).is_some_and(|claim| claim.held_from() == at)
+                && self.plan.extend(id)
+            {}
             let (Some((file, tally)), Some(claim)) = (&mut self.file, self.plan.claim(id)) else { return Ok(false) };
-            let Range { start, end } = claim.range;
-            let last = end.saturating_add(OVERLAP).min(claim.reach);
-            if bytes.is_empty() || at >= last || self.is_spoilt {
-                return Ok(at < last && !self.is_spoilt);
+            let wants_more = at < claim.needs_until() && !self.is_spoilt;
+            if bytes.is_empty() || !wants_more {
+                return Ok(wants_more);
             }
-            let until = [start, end, last].into_iter().find(|bound| at < *bound).unwrap_or(last);
-            let (now, later) = bytes.split_at((until - at).min(bytes.len() as u64) as usize);
-            if (start..end).contains(&at) {
-                file.write_at(at, now)?;
-                claim.advance(now.len());
-                tally.add(now.len());
-            } else if let Some(written) = file.written().into_iter().find(|range| range.contains(&at)) {
-                self.is_spoilt = !file.holds(at, &now[..(written.end - at).min(now.len() as u64) as usize])?;
-            }
-            (at, bytes) = (at + now.len() as u64, later);
+            let Step { taken, written, fits } = joints.take(file, claim, at, bytes)?;
+            claim.advance(written);
+            tally.add(written);
+            (at, bytes, self.is_spoilt) = (at + taken as u64, &bytes[taken..], !fits);
         }
     }
 }
@@ -200,11 +188,12 @@ impl Piece<'_> {
         let Content { version: Version { length, .. }, start: mut at, mut body, .. } = content;
         let file_end = length.unwrap_or(u64::MAX);
         let pump = async {
+            let mut joints = Joints::default();
             while let Some(chunk) = body.chunk().await? {
                 let from = at;
                 at = at.saturating_add(chunk.len() as u64);
                 // The last piece reads on to the end, where the server may yet take it all back.
-                if at > file_end || (!self.accept(from, &chunk)? && at < file_end) {
+                if at > file_end || (!self.accept(&mut joints, from, &chunk)? && at < file_end) {
                     return check_length(at, length.filter(|_| at > file_end)).map(|()| false);
                 }
             }
@@ -224,9 +213,9 @@ impl Piece<'_> {
         Ok(())
     }
 
-    fn accept(&self, at: u64, bytes: &[u8]) -> Result<bool> {
+    fn accept(&self, joints: &mut Joints, at: u64, bytes: &[u8]) -> Result<bool> {
         let mut state = self.assembly.state.lock();
-        state.accept(self.id, at, bytes).inspect_err(|failure| state.write_failure = Some(failure.clone()))
+        state.accept(self.id, joints, at, bytes).inspect_err(|failure| state.write_failure = Some(failure.clone()))
     }
 }
 

@@ -9,6 +9,7 @@ mod dispatcher;
 mod driver;
 mod filter;
 mod intake;
+mod joints;
 mod link;
 mod meter;
 mod notice;

@@ -4,6 +4,8 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+/// How much of its neighbours' bytes a request brings too.
+pub const OVERLAP: u64 = 16 * 1024;
 /// The least that is worth a request: of a transfer whose speed is known, and of one that has just begun.
 const SMALLEST_PART: u64 = 256 * 1024;
 const SMALLEST_BLIND_PART: u64 = 4 * 1024 * 1024;
@@ -31,6 +33,16 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// The offset from which its bytes wait for the comparison with what follows.
+    pub fn held_from(&self) -> u64 {
+        self.range.end - u64::from(self.range.end < self.reach)
+    }
+
+    /// The end of what it needs of its answer.
+    pub fn needs_until(&self) -> u64 {
+        self.range.end.saturating_add(OVERLAP).min(self.reach)
+    }
+
     fn left(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -55,7 +67,8 @@ impl Claim {
 
 #[derive(Default)]
 pub struct Plan {
-    /// What nobody is fetching. An empty one is a joint that has yet to be compared.
+    end: u64,
+    /// What nobody is fetching. An empty one is the file's end, which the server has yet to confirm.
     gaps: Vec<Range<u64>>,
     claims: Vec<Claim>,
     next_id: ClaimId,
@@ -79,7 +92,7 @@ impl Plan {
             // The server has yet to say that this is still the file.
             gaps.push(end..end);
         }
-        Self { gaps, ..Self::default() }
+        Self { end, gaps, ..Self::default() }
     }
 
     pub fn open_to(&mut self, most_parts: usize, latency: Duration) {
@@ -145,7 +158,7 @@ impl Plan {
     pub fn take(&mut self, now: Instant) -> Option<&mut Claim> {
         let range = if self.gaps.is_empty() { self.divide(now)? } else { self.gaps.remove(0) };
         self.next_id += 1;
-        let (id, first, reach) = (self.next_id, range.start, range.end);
+        let (id, first, reach) = (self.next_id, range.start, range.end.saturating_add(OVERLAP).min(self.end));
         self.claims.push(Claim { id, first, range, reach, began: now, heard_at: now, marks: [(now, first); 2] });
         self.claims.last_mut()
     }
@@ -178,7 +191,9 @@ impl Plan {
     /// Returns whether it did.
     pub fn extend(&mut self, id: ClaimId) -> bool {
         let Some((end, reach)) = self.claim(id).map(|claim| (claim.range.end, claim.reach)) else { return false };
-        let follows = |range: &Range<u64>| range.start == end && range.end > end && range.end <= reach;
+        // Its answer has to cover the overlap with what comes after that, too.
+        let is_covered = |range: &Range<u64>| range.end.saturating_add(OVERLAP).min(self.end) <= reach;
+        let follows = |range: &Range<u64>| range.start == end && range.end > end && is_covered(range);
         let next = match self.gaps.iter().position(follows) {
             Some(index) => Some(self.gaps.remove(index)),
             None => (self.claims.iter().position(|claim| !claim.has_written() && follows(&claim.range)))
@@ -193,7 +208,7 @@ impl Plan {
         let claim = self.remove(index);
         if is_whole {
             self.best_rate = self.best_rate.max(claim.rate(Instant::now()));
-        } else {
+        } else if !claim.range.is_empty() || claim.range.end == self.end {
             self.gaps.push(claim.range);
         }
     }

@@ -4,9 +4,10 @@ use bytes::Bytes;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::assembly::{OVERLAP, check_length};
+use super::assembly::check_length;
 use super::link::{Flow, Link, Stop};
 use super::meter::Tally;
+use super::plan::OVERLAP;
 use super::report::closed_failure;
 use crate::model::{Code, Failure, Fault, Item, Result, Verifier, Version};
 use crate::source::{Body, Content, Part};

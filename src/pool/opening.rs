@@ -225,6 +225,9 @@ impl Scheduler {
                 sockets.settle(!config.built_in, now);
             } else if sockets.opening == 0 {
                 self.lose_server(id, fault);
+            } else if fault == Fault::Untrusted {
+                // One that is still opening may have logged in, and then this is a limit.
+                sockets.settle(true, now);
             }
         } else if is_awaited {
             let pause = self.backoff.for_server(FIRST_DELAY, so_far, sockets.refusals);

@@ -71,6 +71,12 @@ impl Scheduler {
             // Where one failure ends the run, nothing is gained by haste.
             Charge::Refusal if self.config.stop_on_error => None,
             Charge::Refusal if !server.is_fickle() => Some(STRIKES),
+            // Until the pace is right, it may have come right behind another request each time.
+            Charge::Refusal
+                if server.pace.learnt().is_some() && !server.pace.is_steady() && server.queue.untried() > 0 =>
+            {
+                None
+            }
             Charge::Refusal if server.pace.learnt().is_some() => Some(STRIKES_IF_PACED),
             Charge::Refusal => Some(STRIKES_IF_FICKLE),
             _ => None,
