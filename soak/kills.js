@@ -18,6 +18,24 @@ const KILLS_IN_A_ROUND = 10
 const SIZES = [100, 5000, 50_000, 900_000, 1.5 * MIB, 3 * MIB]
 
 /**
+ * Which stretch of a wrong file is of which version.
+ * @param {Buffer} bytes
+ * @param {Map<string, import('./servers/site.js').File>} files
+ */
+function explain(bytes, files) {
+  const BLOCK = 4096
+  const versions = [...files].flatMap(([url, file]) => file.versions.map((version) => ({ url, ...version })))
+  const origins = range(Math.ceil(bytes.length / BLOCK)).map((block) => {
+    const [from, to] = [block * BLOCK, (block + 1) * BLOCK]
+    const index = versions.findIndex((version) => version.bytes.subarray(from, to).equals(bytes.subarray(from, to)))
+    return index < 0 ? 'no version' : `${versions[index].url}, version ${index} of ${versions[index].time}`
+  })
+  return origins
+    .flatMap((origin, block) => (origin === origins[block - 1] ? [] : `from ${block * BLOCK}: ${origin}`))
+    .join('; ')
+}
+
+/**
  * @param {import('./support/borrowed.js').Scope} scope
  * @param {import('./support/borrowed.js').Random} random
  * @param {Counts} counts
@@ -53,7 +71,9 @@ async function round(scope, random, counts) {
     const finished = fs.readdirSync(folder).filter((name) => !name.startsWith('.'))
     const found = finished.map((name) => {
       const bytes = fs.readFileSync(path.join(folder, name))
-      const [url, file] = [...files].find(([, file]) => file.hasBeen(bytes)) ?? assert.fail(`${name} has wrong bytes`)
+      const [url, file] =
+        [...files].find(([, file]) => file.hasBeen(bytes)) ??
+        assert.fail(`${name} has wrong bytes: ${explain(bytes, files)}`)
       assert.equal(name, names.get(url) ?? name, `${url} was ${names.get(url)}, and is now ${name}`)
       names.set(url, name)
       return { name, file, bytes }
