@@ -71,8 +71,10 @@ async function round(scope, random, counts) {
     const finished = fs.readdirSync(folder).filter((name) => !name.startsWith('.'))
     const found = finished.map((name) => {
       const bytes = fs.readFileSync(path.join(folder, name))
+      // Two files may by chance have had the same bytes.
+      const namesakes = [...files].filter(([url]) => url.endsWith(`/${name[0]}.bin`))
       const [url, file] =
-        [...files].find(([, file]) => file.hasBeen(bytes)) ??
+        namesakes.find(([, file]) => file.hasBeen(bytes)) ??
         assert.fail(`${name} has wrong bytes: ${explain(bytes, files)}`)
       assert.equal(name, names.get(url) ?? name, `${url} was ${names.get(url)}, and is now ${name}`)
       names.set(url, name)
