@@ -73,6 +73,10 @@ for (const [name, answerRange, whole = ALIKE] of [
   ['gives another length', (response, from) => part(response, ETAG, ALIKE, from, SIZE - 1, SIZE - 1)],
   ['sends the range as a 200', (response, from) => response.writeHead(200, ETAG).end(FILE.subarray(from))],
   [
+    'sends the range of a new version as a 200',
+    (response, from) => response.writeHead(200, { etag: '"second"' }).end(ALIKE.subarray(from)),
+  ],
+  [
     'sends a range of anything as a 200',
     (response) => response.writeHead(200, { 'content-range': `bytes 1-2/${SIZE}` }).end('ab'),
   ],

@@ -212,6 +212,11 @@ describe('a file that changes after the first request is saved as one version', 
       const answer = answerTo(request, OTHER)
       return { ...answer, headers: { ...answer.headers, etag: '"two"' } }
     },
+    'with a new ETag, and the range called 200': (request) => ({
+      ...answerTo(request, OTHER),
+      status: 200,
+      headers: { etag: '"two"' },
+    }),
     'with the same ETag': (request) => answerTo(request, OTHER),
   })) {
     test(name, async (t) => {

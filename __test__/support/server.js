@@ -54,11 +54,14 @@ function serveRaw(t, handler) {
   )
 }
 
-/** The URL of a loopback port that has just been closed. */
+/** The URL of a loopback port where nothing listens. A client's socket holds it, so that no other test's server can. */
 async function deadUrl(t) {
-  const { url, stop } = await listen(t, net.createServer())
-  stop()
-  return url
+  const { port } = await listen(t, net.createServer())
+  const holder = net.connect({ port, host: '127.0.0.1', localAddress: '127.0.0.1' }).on('error', () => {})
+  await once(holder, 'connect')
+  t.after(() => holder.destroy())
+  const { localPort } = holder
+  return (name = '') => `http://127.0.0.1:${localPort}/${name}`
 }
 
 const LONG_AGO = 'Wed, 01 Jan 2020 00:00:00 GMT'

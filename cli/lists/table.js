@@ -103,7 +103,8 @@ class TableParser {
       problem ??= encodingProblem(name)
     }
     for (const { column, algorithm } of checksums) {
-      if (cells[column]?.trim()) problem ??= addChecksum(entry, cells[column], algorithm)
+      const checksum = cells[column]?.trim()
+      if (checksum) problem ??= addChecksum(entry, checksum, algorithm)
     }
     if (problem) entry.problem ??= problem
     return entry

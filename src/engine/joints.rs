@@ -38,8 +38,8 @@ impl Joints {
             self.after.extend_from_slice(bytes);
             &self.after[..is_complete.into()]
         };
-        let fits = (!(is_complete || !to_write.is_empty())
-            || agrees(file, start - self.before.len() as u64, &self.before)?)
+        let is_gathering = !is_complete && to_write.is_empty();
+        let fits = (is_gathering || agrees(file, start - self.before.len() as u64, &self.before)?)
             && (to_write.is_empty() || agrees(file, held_from, &self.after)?);
         if fits && !to_write.is_empty() {
             file.write_at(start, to_write)?;

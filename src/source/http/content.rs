@@ -37,9 +37,9 @@ impl Labels {
         if response.status != StatusCode::PARTIAL_CONTENT {
             let whole = Self::of_whole(response, request).ok()??;
             let Version { length, validator, .. } = &whole.version;
-            // Some servers send the range and call it 200.
+            // Some servers send the range and call it 200, of a new version too. Only the length tells.
             let has_changed = validator.is_some() && *validator != part.of.validator;
-            let is_whole = has_changed || (length.is_some() && *length == part.of.length);
+            let is_whole = length.is_some() && *length == part.of.length;
             return is_whole.then_some(Self { offers_parts: whole.offers_parts && has_changed, ..whole });
         }
         let (span, codings) = (version::span(&response.headers)?, Codings::of(&response.headers, request).ok()?);

@@ -62,7 +62,10 @@ impl HttpSession {
             return Err(refusal);
         }
         match self.read_whole(request).await {
-            Ok(Reply::Here(content)) => Ok(Reply::Here(Content { offers_parts: false, ..content })),
+            // A new version explains the answer, and says nothing against ranges.
+            Ok(Reply::Here(content)) if content.version.validator == part.of.validator => {
+                Ok(Reply::Here(Content { offers_parts: false, ..content }))
+            }
             Err(_) if refusal.fault == Fault::Transient => Err(refusal),
             other => other,
         }
