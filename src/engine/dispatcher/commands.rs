@@ -21,10 +21,14 @@ impl Dispatcher {
             },
             Command::Ping(operation) if has_sources => outbox.events.push(Event::Running(operation)),
             Command::Expire((connection, item)) if has_sources => {
-                self.connections.get_mut(&connection).into_iter().for_each(|connection| connection.expire(item));
+                if let Some(connection) = self.connections.get_mut(&connection) {
+                    connection.expire(item);
+                }
             }
             Command::Rewind(item) => {
-                self.tasks.get(&item).into_iter().for_each(|task| task.state.lock().route = Route::default())
+                if let Some(task) = self.tasks.get(&item) {
+                    task.state.lock().route = Route::default();
+                }
             }
             Command::Return(item) => self.try_next_mirror(item, outbox),
             Command::AskRetry(item) => self.ask_retry(item, outbox),

@@ -190,10 +190,9 @@ impl Dispatcher {
             Ok(saved) => self.saved(id, item, Some(saved), outbox),
             Err(failure) => {
                 outbox.events.push(Event::SaveFailed(id, item, failure.fault));
-                self.tasks
-                    .get(&item)
-                    .into_iter()
-                    .for_each(|task| task.state.lock().failure = Some(failure.clone().into()));
+                if let Some(task) = self.tasks.get(&item) {
+                    task.state.lock().failure = Some(failure.into());
+                }
             }
         }
     }
