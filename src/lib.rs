@@ -7,3 +7,5 @@ pub mod node;
 mod pool;
 mod source;
 mod store;
+#[cfg(test)]
+mod test_settings;

@@ -4,22 +4,20 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::test_settings::setting;
+
 const LONGEST_RUN: Duration = Duration::from_secs(300);
 /// Enough for a test to see that its cases reach the parser's every outcome.
 const FEWEST_CASES: usize = 200;
 
-fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
-    Some(std::env::var(name).ok()?.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
-
 /// Seeded with `FUZZ_SEED`, or else with `usual`.
 pub fn seeded(usual: u64) -> Rng {
-    Rng::with_seed(setting("FUZZ_SEED").unwrap_or(usual))
+    Rng::with_seed(setting("FUZZ_SEED", usual))
 }
 
 /// As many as `FUZZ_CASES` says, or else `usual`, unless time runs out first.
 pub fn cases(usual: usize) -> impl Iterator<Item = usize> {
-    let (count, start) = (setting("FUZZ_CASES").unwrap_or(usual), Instant::now());
+    let (count, start) = (setting("FUZZ_CASES", usual), Instant::now());
     (0..count.max(FEWEST_CASES)).take_while(move |_| start.elapsed() < LONGEST_RUN)
 }
 

@@ -12,10 +12,10 @@ use super::referee::Record;
 use super::world::{BUSY, Entry, Host, RateLimit, Reply, World, built_in, callbacks, ms, secs};
 use crate::model::Fault;
 use crate::pool::{Config, Event, Gain, Outcome, Reporting, Work};
+use crate::test_settings::setting;
 
 fn for_each_seed(check: fn(&mut Rng)) {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
-    let (first, runs) = (setting("SIMULATED_SEED", 0), setting("SIMULATED_RUNS", 400));
+    let (first, runs): (u64, u64) = (setting("SIMULATED_SEED", 0), setting("SIMULATED_RUNS", 400));
     let fails = |seed: &u64| std::panic::catch_unwind(|| check(&mut Rng::with_seed(*seed))).is_err();
     let failing: Vec<_> = (0..runs).map(|run| first.wrapping_add(run)).filter(fails).take(5).collect();
     assert!(failing.is_empty(), "it fails with SIMULATED_SEED at {failing:?}");

@@ -5,10 +5,11 @@ use super::engine::simulate;
 use super::world::{BUSY, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
 use crate::pool::{Config, Outcome, Reporting};
+use crate::test_settings::setting;
 
 /// `SIMULATED_SCALE` multiplies every size.
 fn scaled(size: u64) -> u64 {
-    size * std::env::var("SIMULATED_SCALE").map_or(1, |text| text.parse().expect("SIMULATED_SCALE"))
+    size * setting("SIMULATED_SCALE", 1)
 }
 
 #[test]

@@ -5,11 +5,7 @@ use fastrand::Rng;
 use super::Record;
 use crate::model::Version;
 use crate::store::ranges::Ranges;
-
-/// `FUZZ_CASES` and `FUZZ_SEED` take the place of a test's own numbers.
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
+use crate::test_settings::setting;
 
 fn any_record(rng: &mut Rng) -> Record {
     let mut written = Ranges::default();
