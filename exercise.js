@@ -1,12 +1,15 @@
 'use strict'
 
-const main = require('./index.js')
-const { isConnectionFailed } = require('./lib/errors.js')
+const { isProxy } = require('util').types
+const main = require('./dist/index.js')
 
 /** @param {Parameters<typeof import('./lib/run.js').pooledDownload>} args */
 const pooledDownload = (...args) =>
   Reflect.apply(main, undefined, args).catch((/** @type {any} */ error) => {
-    if (isConnectionFailed(error)) error.message = error.message.toLowerCase()
+    // Anything may have been thrown, and looking at a proxy can throw in turn.
+    if (!isProxy(error) && error instanceof main.DownloadError && error.code === 'ERR_CONNECTION_FAILED') {
+      error.message = error.message.toLowerCase()
+    }
     throw error
   })
 

@@ -157,7 +157,7 @@ test('a run does not starve the event loop', async () => {
 })
 
 test('require and import give the function by default and by name', async () => {
-  for (const entry of ['../index.js', '../exercise.js']) {
+  for (const entry of ['../dist/index.js', '../exercise.js']) {
     const [required, imported] = [require(entry), await import(entry)]
     assert.equal(typeof required, 'function')
     assert.equal(imported.default, required)

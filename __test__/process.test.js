@@ -122,7 +122,7 @@ test('Worker.terminate() in mid-run neither crashes nor hangs, and closes its so
 
 test('a missing or unloadable binary gives the real cause and the remedy', async (t) => {
   const copy = tempDir(t)
-  for (const name of ['index.js', 'binding.js', 'lib'])
+  for (const name of ['package.json', 'binding.js', 'dist'])
     fs.cpSync(path.join(ROOT, name), path.join(copy, name), { recursive: true })
   const load = async () => {
     const script = `try { require('.') } catch (error) { console.log(error.message) }`

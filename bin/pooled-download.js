@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 'use strict'
 
-require('../cli/main.js')
+require('../dist/cli.js')
   .main(process.argv.slice(2))
   .then((exitCode) => {
     process.exitCode = exitCode

@@ -73,9 +73,6 @@ function hintOf(error) {
   return { fault, retryAfter, isRefusal: code === 'ERR_HTTP_STATUS' || code === 'ERR_SERVER_BUSY' }
 }
 
-/** @param {any} error */
-const isConnectionFailed = (error) => origins.get(error)?.code === 'ERR_CONNECTION_FAILED'
-
 /**
  * For errors that a run may keep by the million. Their stacks would show only our own frames.
  * @template T
@@ -173,7 +170,6 @@ module.exports = {
   errorFrom,
   errorOfAnswer,
   hintOf,
-  isConnectionFailed,
   timeoutError,
   withoutStack,
 }

@@ -1,6 +1,6 @@
 'use strict'
 
-// Installs the development packages and builds the addon, each only if it is missing or out of date.
+// Installs the development packages, builds the addon and bundles the JavaScript, each only if it is out of date.
 
 const { readdirSync, statSync } = require('node:fs')
 const path = require('node:path')
@@ -8,15 +8,19 @@ const { ROOT, npm, run } = require('./tools.js')
 
 /** @param {string} file */
 const changedAt = (file) => statSync(path.join(ROOT, file), { throwIfNoEntry: false })?.mtimeMs ?? 0
+/** @param {string} folder */
+const filesIn = (folder) => readdirSync(path.join(ROOT, folder), { recursive: true }).map((file) => `${folder}/${file}`)
 
 if (changedAt('node_modules/.package-lock.json') + 1000 < changedAt('package-lock.json')) {
   npm(['ci', '--ignore-scripts', '--include=dev'])
 }
 
-const rust = readdirSync(path.join(ROOT, 'src'), { recursive: true }).map((file) => `src/${file}`)
-const sources = ['Cargo.toml', 'Cargo.lock', 'build.rs', '.cargo/config.toml', ...rust]
+const sources = ['Cargo.toml', 'Cargo.lock', 'build.rs', '.cargo/config.toml', ...filesIn('src')]
 const binaries = readdirSync(ROOT).filter((file) => file.endsWith('.node'))
 if (!changedAt('binding.js') || Math.max(0, ...binaries.map(changedAt)) < Math.max(...sources.map(changedAt))) {
   run('cargo', ['--version'], { stdio: 'ignore' })
   npm(['run', 'build'])
 }
+
+const scripts = ['index.js', ...filesIn('lib'), ...filesIn('cli')]
+if (changedAt('dist/cli.js') < Math.max(...scripts.map(changedAt))) npm(['run', 'bundle'])

@@ -24,7 +24,7 @@ function project(t) {
   const folder = tempDir(t)
   fs.cpSync(path.join(__dirname, 'projects'), folder, { recursive: true })
   fs.writeFileSync(path.join(folder, 'package.json'), '{ "dependencies": { "pooled-download": "*" } }')
-  for (const name of fs.readdirSync(ROOT).filter((name) => /^(lib|package\.json|.*\.(js|node))$/.test(name))) {
+  for (const name of fs.readdirSync(ROOT).filter((name) => /^(dist|package\.json|.*\.(js|node))$/.test(name))) {
     fs.cpSync(path.join(ROOT, name), path.join(folder, 'node_modules', 'pooled-download', name), { recursive: true })
   }
   return folder
