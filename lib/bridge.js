@@ -27,8 +27,11 @@ class Bridge {
   #length = 0
   #flushIsDue = false
   #hasCalledUser = false
-  /** @type {[Float64Array, any[] | null][]} */
+  /** @type {{ commands: Float64Array, details: any[] | null }[]} */
   #batches = []
+  /** How far the first batch has been carried out. */
+  #commandAt = 0
+  #detailAt = 0
 
   /**
    * @param {import('../binding.js').Run} core
@@ -41,7 +44,9 @@ class Bridge {
 
   listen() {
     this.#core.listen((commands, details) => {
-      if (this.#batches.push([commands, details]) === 1) this.#context.runInAsyncScope(this.#dispatch, this)
+      if (this.#batches.push({ commands, details }) > 1) return
+      this.#hasCalledUser = false
+      this.#context.runInAsyncScope(this.#dispatch)
     })
   }
 
@@ -126,19 +131,24 @@ class Bridge {
     if (this.#length > 0) this.flush()
   }
 
-  async #dispatch() {
-    for (; this.#batches.length > 0; this.#batches.shift()) {
-      const [commands, details] = this.#batches[0]
-      for (let at = 0, detailAt = 0; at < commands.length; at += COMMAND_LENGTH) {
-        const detail = commands[at] >= FIRST_WITH_DETAIL ? details?.[detailAt++] : undefined
-        this.#hasCalledUser = false
+  /** Not an async function, whose pauses cost more. */
+  #dispatch = () => {
+    while (this.#batches.length > 0) {
+      const { commands, details } = this.#batches[0]
+      while (!this.#hasCalledUser && this.#commandAt < commands.length) {
+        const at = this.#commandAt
+        this.#commandAt += COMMAND_LENGTH
+        const detail = commands[at] >= FIRST_WITH_DETAIL ? details?.[this.#detailAt++] : undefined
         this.#carryOut(commands[at], commands[at + 1], commands[at + 2], detail)
-        // What has settled already reacts before this does, and may make the next call.
-        while (this.#hasCalledUser) {
-          this.#hasCalledUser = false
-          await SETTLED
-        }
       }
+      if (this.#hasCalledUser) {
+        // What has settled already reacts before this goes on, and may make the next call.
+        this.#hasCalledUser = false
+        SETTLED.then(this.#dispatch)
+        return
+      }
+      this.#batches.shift()
+      this.#commandAt = this.#detailAt = 0
     }
     this.#flushIfDue()
   }
