@@ -54,7 +54,7 @@ async function serveSlowly(t, answer = answerTo, { mayHurry = ({ parts }) => par
     const closed = once(response, 'close').then(() => {
       isClosed = true
     })
-    await sleep(10)
+    await sleep(isFirst ? server.delay : 10)
     const { status, headers, body, stopAt = body.length, hangUp, pause } = answer(request)
     response.writeHead(status, { 'content-length': body.length, ...headers })
     response.flushHeaders?.()
@@ -68,7 +68,7 @@ async function serveSlowly(t, answer = answerTo, { mayHurry = ({ parts }) => par
     else if (hangUp) request.socket.end()
   }
   const server = await serve(t, handle, options)
-  return Object.assign(server, { parts: [] })
+  return Object.assign(server, { parts: [], delay: 10 })
 }
 
 async function assertArrives(t, server, { max = 4, bytes = FILE, item, ...options } = {}) {
@@ -105,6 +105,15 @@ describe('a large file', { concurrency: 4 }, () => {
     })
   }
 
+  test('of a few MiB is spread over all sockets before its speed is known', async (t) => {
+    const bytes = FILE.subarray(0, 5 * MIB)
+    const server = await serveSlowly(t, (request) => ({ ...answerTo(request, bytes), pause: 50 }))
+    // A first answer this late keeps the speed unknown until the file is over.
+    server.delay = 1000
+    await assertArrives(t, server, { max: 8, bytes })
+    assert.ok(server.parts.length >= 7, `${server.parts.length} parts`)
+  })
+
   for (const [limits, most] of [
     [{ max: 3 }, 3],
     [{ max: 8, maxSockets: 2 }, 2],
@@ -128,7 +137,9 @@ describe('a large file', { concurrency: 4 }, () => {
       const active = new Set()
       let refusals = 0
       const server = await serveSlowly(t, (request) => {
-        if (active.size >= 2) return { status, body: Buffer.from(`refusal ${++refusals}`) }
+        // A 403 may be about the range, so each part that gets one also asks for the whole file.
+        if (active.size >= 2 && request.headers.range) refusals++
+        if (active.size >= 2) return { status, body: Buffer.from('full') }
         active.add(request)
         request.on('close', () => active.delete(request))
         return { ...answerTo(request), pause: 10 }

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::joints::{Joints, Step};
 use super::link::{Link, Stop};
 use super::meter::{Meter, Tally};
-use super::plan::{ClaimId, OVERLAP, Plan};
+use super::plan::{ClaimId, OVERLAP, Plan, Terms};
 use crate::model::{Code, Failure, Fault, Result, Version};
 use crate::source::{Content, Part};
 use crate::store::StagedFile;
@@ -92,7 +92,7 @@ impl Assembly {
             Some(Err(Stop::Failed(failure))) if failure.fault != Fault::Permanent => return Err(failure),
             Some(_) => {}
         }
-        self.with_plan(|plan| plan.open_to(0, Duration::ZERO));
+        self.with_plan(|plan| plan.share_on(Terms::default()));
         Ok(())
     }
 

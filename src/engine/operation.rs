@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::assembly::Assembly;
 use super::context::{Context, Delivery};
 use super::link::{Flow, Link, Stop, without_secrets};
+use super::plan::Terms;
 use super::report::{Ending, Report, closed_failure, failure_of_panic};
 use super::sequence;
 use super::servers::Address;
@@ -193,11 +194,12 @@ impl Origin for Remote<'_, '_> {
     }
 
     fn share(&self, assembly: &Arc<Assembly>, latency: Duration) {
-        let Operation { context, task, connection, item, .. } = self.operation;
+        let Operation { context, address, task, connection, item, .. } = self.operation;
         if context.most_parts < 2 {
             return;
         }
-        assembly.with_plan(|plan| plan.open_to(context.most_parts, latency));
+        let terms = Terms { most_parts: context.most_parts, latency, needs_login: address.source.traits().logs_in };
+        assembly.with_plan(|plan| plan.share_on(terms));
         task.state.lock().shared = Some(Box::new((assembly.clone(), self.link.route.clone())));
         let (context, assembly, connection, item) = (context.clone(), assembly.clone(), *connection, *item);
         tokio::spawn(async move {

@@ -9,6 +9,9 @@ pub const OVERLAP: u64 = 16 * 1024;
 /// The least that is worth a request: of a transfer whose speed is known, and of one that has just begun.
 const SMALLEST_PART: u64 = 256 * 1024;
 const SMALLEST_BLIND_PART: u64 = 4 * 1024 * 1024;
+/// Where sockets need no login, a file this large is split at once, in case each is capped. Eight new sockets make up
+/// for all but one round trip of their late start. Fewer do not, and need a file that is larger by as much.
+const SMALLEST_SPLIT_IN_EIGHT: u64 = 4 * 1024 * 1024;
 /// A server that answers sooner than this is so near that a second socket may gain nothing.
 const NEAR: Duration = Duration::from_millis(3);
 const SHORTEST_START_UP: Duration = Duration::from_millis(100);
@@ -65,6 +68,16 @@ impl Claim {
     }
 }
 
+/// How other connections may take parts. By default they may not.
+#[derive(Default)]
+pub struct Terms {
+    /// The most requests at once.
+    pub most_parts: usize,
+    /// How long the server took to answer.
+    pub latency: Duration,
+    pub needs_login: bool,
+}
+
 #[derive(Default)]
 pub struct Plan {
     end: u64,
@@ -72,10 +85,7 @@ pub struct Plan {
     gaps: Vec<Range<u64>>,
     claims: Vec<Claim>,
     next_id: ClaimId,
-    /// The most requests at once. With 0, no claim is divided.
-    most_parts: usize,
-    /// How long the server took to answer.
-    latency: Duration,
+    terms: Terms,
     /// In bytes a second, of the claims that have ended.
     best_rate: f64,
     barren: u32,
@@ -95,12 +105,12 @@ impl Plan {
         Self { end, gaps, ..Self::default() }
     }
 
-    pub fn open_to(&mut self, most_parts: usize, latency: Duration) {
-        (self.most_parts, self.latency) = (most_parts, latency);
+    pub fn share_on(&mut self, terms: Terms) {
+        self.terms = terms;
     }
 
     pub fn is_open(&self) -> bool {
-        self.most_parts > 1 && self.barren < MOST_BARREN
+        self.terms.most_parts > 1 && self.barren < MOST_BARREN
     }
 
     pub fn is_done(&self) -> bool {
@@ -124,12 +134,12 @@ impl Plan {
     pub fn wanted(&self, now: Instant) -> usize {
         let for_gaps = self.gaps.iter().map(|gap| ((gap.end - gap.start) / SMALLEST_BLIND_PART).max(1));
         let all: u64 = for_gaps.chain(self.claims.iter().map(|claim| self.helpers_for(claim, now))).sum();
-        if self.is_open() { all.min(self.most_parts as u64) as usize } else { 0 }
+        if self.is_open() { all.min(self.terms.most_parts as u64) as usize } else { 0 }
     }
 
     /// What a new request costs before it is up to speed.
     fn start_up(&self) -> Duration {
-        (self.latency * 4).max(SHORTEST_START_UP)
+        (self.terms.latency * 4).max(SHORTEST_START_UP)
     }
 
     /// In seconds. `None` while it is still speeding up.
@@ -145,10 +155,16 @@ impl Plan {
         is_slow || (self.best_rate > 0.0 && now - claim.heard_at > patience)
     }
 
+    fn splits_at_once(&self) -> bool {
+        let Terms { most_parts, needs_login, .. } = self.terms;
+        !needs_login && self.best_rate == 0.0 && self.end / 8 * most_parts as u64 >= SMALLEST_SPLIT_IN_EIGHT
+    }
+
     fn helpers_for(&self, claim: &Claim, now: Instant) -> u64 {
         let parts = match self.time_left(claim, now) {
             Some(time) => ((time / self.start_up().as_secs_f64()) as u64).min(claim.left() / SMALLEST_PART),
-            None if self.latency < NEAR => 0,
+            None if self.terms.latency < NEAR => 0,
+            None if self.splits_at_once() => claim.left() / (SMALLEST_SPLIT_IN_EIGHT / 8),
             None => claim.left() / SMALLEST_BLIND_PART,
         };
         parts.saturating_sub(1).max(self.is_laggard(claim, now).into())
@@ -172,7 +188,7 @@ impl Plan {
         }
         // A request that is cut short wastes its socket, so the first ones are sized for all that will come.
         let expected =
-            if self.best_rate > 0.0 { 1 } else { (self.claims.len() + self.wanted(now)).min(self.most_parts) };
+            if self.best_rate > 0.0 { 1 } else { (self.claims.len() + self.wanted(now)).min(self.terms.most_parts) };
         // It goes on at full speed while the new one starts up.
         let lead = ((claim.rate(now) * self.start_up().as_secs_f64()) as u64).min(claim.left() / 2);
         let size = ((claim.left() - lead) / 2).min((self.left() - lead) / expected as u64).max(1);
