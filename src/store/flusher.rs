@@ -1,4 +1,4 @@
-//! Group commit. One thread flushes whatever arrived during its last flush, and never waits for more.
+//! Group commit. One thread flushes whatever arrived during its last flush.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,6 +18,10 @@ const LARGE_GROUP: usize = 8;
 /// A flush of the whole file system also waits for other programs' writes. One this slow is not tried again
 /// until ten times as long has passed.
 const SLOW: Duration = Duration::from_millis(500);
+/// On a quick disk a stream of small files would be flushed a dozen at a time, and each flush writes the same folder
+/// and inode blocks again. So a group grows while files keep coming, in steps of this length.
+const GATHERING_STEP: Duration = Duration::from_millis(1);
+const LONGEST_GATHERING: Duration = Duration::from_millis(10);
 
 /// A file is flushed twice: before it gets its name, and then along with that name.
 pub trait Pending: Send {
@@ -60,7 +64,12 @@ impl Flusher {
     /// One flush does for the names of the last group and the bytes of the next.
     fn serve(&self) {
         let mut group = Vec::new();
+        let mut last_flush = Instant::now();
         loop {
+            if group.len() + self.queue.lock().waiting.len() >= LARGE_GROUP {
+                self.gather(last_flush);
+            }
+            last_flush = Instant::now();
             let mut queue = self.queue.lock();
             group.append(&mut queue.waiting);
             if group.is_empty() {
@@ -70,6 +79,17 @@ impl Flusher {
             drop(queue);
             // A panic drops the group, which fails its files. Later ones must still be served.
             group = catch_unwind(AssertUnwindSafe(|| self.advance(group))).unwrap_or_default();
+        }
+    }
+
+    fn gather(&self, last_flush: Instant) {
+        let mut count = 0;
+        while last_flush.elapsed() < LONGEST_GATHERING {
+            let now = self.queue.lock().waiting.len();
+            if std::mem::replace(&mut count, now) == now {
+                return;
+            }
+            std::thread::sleep(GATHERING_STEP);
         }
     }
 
