@@ -2,17 +2,17 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use aws_lc_rs::digest::{Context, SHA256};
+use aws_lc_rs::digest::{SHA256, digest};
 
 use crate::model::{Checksum, Location, Version};
 
 pub fn fingerprint(parts: &[&str]) -> u64 {
-    let mut context = Context::new(&SHA256);
+    let mut lines = Vec::with_capacity(parts.iter().map(|part| part.len() + 1).sum());
     for part in parts {
-        context.update(part.as_bytes());
-        context.update(b"\n");
+        lines.extend_from_slice(part.as_bytes());
+        lines.push(b'\n');
     }
-    context.finish().as_ref()[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    digest(&SHA256, &lines).as_ref()[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
 /// Its low half is the first suffix that `location` tries, so a label shows whether a name ends in a suffix.

@@ -19,12 +19,14 @@ pub const PREFIX: &str = ".pooled-download-";
 const LONGEST_RECORD: u64 = 256 * 1024;
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-fn hidden_name(name: &str, extension: &str) -> String {
-    format!("{PREFIX}{:016x}.{extension}", fingerprint(&[name]))
+/// Those of the partial file and of its record.
+fn hidden_names(name: &str) -> (String, String) {
+    let stem = format!("{PREFIX}{:016x}", fingerprint(&[name]));
+    ([&stem, ".part"].concat(), stem + ".resume")
 }
 
 pub fn read_record(folder: &Folder, name: &str) -> io::Result<Option<Record>> {
-    let Some(file) = if_possible(folder.open(&hidden_name(name, "resume")))? else { return Ok(None) };
+    let Some(file) = if_possible(folder.open(&hidden_names(name).1))? else { return Ok(None) };
     let mut bytes = Vec::new();
     Ok(file.take(LONGEST_RECORD).read_to_end(&mut bytes).ok().and_then(|_| Record::parse(&bytes)))
 }
@@ -47,7 +49,7 @@ pub struct Partial {
 
 impl Partial {
     fn new(folder: &Arc<Folder>, name: &str) -> Self {
-        let (data_name, record_name) = (hidden_name(name, "part"), hidden_name(name, "resume"));
+        let (data_name, record_name) = hidden_names(name);
         Self { folder: folder.clone(), data_name, record_name, state: Mutex::new(State::Unrecorded) }
     }
 
