@@ -29,8 +29,8 @@ class Bridge {
   #hasCalledUser = false
   /** @type {{ commands: Float64Array, details: any[] | null }[]} */
   #batches = []
-  /** How far the first batch has been carried out. */
-  #commandAt = 0
+  /** How far the first batch has been carried out. Its first number says where its commands end. */
+  #commandAt = 1
   #detailAt = 0
 
   /**
@@ -63,10 +63,9 @@ class Bridge {
    * @param {number} code
    * @param {number} [connection]
    * @param {number} [item]
-   * @param {Hint} [hint]
    */
-  report(code, connection = 0, item = NO_ITEM, hint = NO_HINT) {
-    this.#add(code, connection, item, hint)
+  report(code, connection = 0, item = NO_ITEM) {
+    this.#add(code, connection, item)
     if (!this.#flushIsDue && this.#batches.length === 0) {
       this.#flushIsDue = true
       SETTLED.then(this.#flushIfDue)
@@ -75,10 +74,15 @@ class Bridge {
 
   /**
    * For an event that may halt the run, so that nothing starts between it and the next batch.
-   * @type {Bridge['report']}
+   * @param {number} code
+   * @param {number} [connection]
+   * @param {number} [item]
+   * @param {Hint} [hint] It is read only for a failure, and every failure comes this way.
    */
   reportNow(code, connection = 0, item = NO_ITEM, hint = NO_HINT) {
-    this.#add(code, connection, item, hint)
+    const at = this.#add(code, connection, item)
+    this.#events[at + 3] = hint.fault
+    this.#events[at + 4] = hint.retryAfter
     this.flush()
   }
 
@@ -108,9 +112,9 @@ class Bridge {
    * @param {number} code
    * @param {number} connection
    * @param {number} item
-   * @param {Hint} hint
+   * @returns {number} Where the event starts.
    */
-  #add(code, connection, item, hint) {
+  #add(code, connection, item) {
     if (this.#length === this.#events.length) {
       const larger = new Float64Array(this.#length * 4)
       larger.set(this.#events)
@@ -121,9 +125,8 @@ class Bridge {
     events[at] = code
     events[at + 1] = connection
     events[at + 2] = item
-    events[at + 3] = hint.fault
-    events[at + 4] = hint.retryAfter
     this.#length += EVENT_LENGTH
+    return at
   }
 
   #flushIfDue = () => {
@@ -135,7 +138,7 @@ class Bridge {
   #dispatch = () => {
     while (this.#batches.length > 0) {
       const { commands, details } = this.#batches[0]
-      while (!this.#hasCalledUser && this.#commandAt < commands.length) {
+      while (!this.#hasCalledUser && this.#commandAt < commands[0]) {
         const at = this.#commandAt
         this.#commandAt += COMMAND_LENGTH
         const detail = commands[at] >= FIRST_WITH_DETAIL ? details?.[this.#detailAt++] : undefined
@@ -147,8 +150,11 @@ class Bridge {
         SETTLED.then(this.#dispatch)
         return
       }
+      // Rust may now fill it again.
+      commands[0] = 0
       this.#batches.shift()
-      this.#commandAt = this.#detailAt = 0
+      this.#commandAt = 1
+      this.#detailAt = 0
     }
     this.#flushIfDue()
   }

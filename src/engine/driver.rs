@@ -80,7 +80,10 @@ impl<H: Host> Driver<H> {
     pub fn step(self: &Arc<Self>, events: impl IntoIterator<Item = Event>, unchanged: u32) {
         self.advance_with(|State { dispatcher, outbox, .. }| {
             let Some(dispatcher) = dispatcher else { return Some(events) };
-            outbox.events.extend(events.into_iter().inspect(|event| dispatcher.overhear(event)));
+            events.into_iter().for_each(|event| {
+                dispatcher.overhear(&event);
+                outbox.events.push(event);
+            });
             dispatcher.count_unchanged(unchanged);
             None
         });

@@ -2,26 +2,16 @@
 
 use std::sync::Arc;
 
-use napi::bindgen_prelude::{Float64ArraySlice, FnArgs, Function, ToNapiValue};
+use napi::bindgen_prelude::{FnArgs, Function, Unknown};
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
-use napi::{Env, Status, sys};
+use napi::{Env, Status};
 
+use super::command_array::CommandArray;
 use super::details::Detail;
 use super::wire;
 use crate::engine::{self, Driver, Host, Notice};
 
-/// Copied into a `Float64Array`. An external buffer would cost a finalizer for each batch.
-pub struct Numbers(Vec<f64>);
-
-impl ToNapiValue for Numbers {
-    unsafe fn to_napi_value(env: sys::napi_env, numbers: Self) -> napi::Result<sys::napi_value> {
-        let array = Float64ArraySlice::copy_from(&Env::from_raw(env), numbers.0)?;
-        // SAFETY: the caller vouches for `env`, and `array` was just made in it.
-        unsafe { ToNapiValue::to_napi_value(env, array) }
-    }
-}
-
-type Batch = FnArgs<(Numbers, Option<Vec<Detail>>)>;
+type Batch = FnArgs<(Unknown<'static>, Option<Vec<Detail>>)>;
 pub type Listener<'a> = Function<'a, Batch, ()>;
 
 #[derive(Default)]
@@ -46,7 +36,7 @@ impl Host for Mailbox {
 
 impl Mailbox {
     pub fn open(driver: &Arc<Driver<Self>>, listener: Listener<'_>) -> napi::Result<()> {
-        let weak = Arc::downgrade(driver);
+        let (weak, mut commands) = (Arc::downgrade(driver), CommandArray::default());
         let function = listener.build_threadsafe_function::<()>().build_callback(move |call| {
             let take = |mailbox: &mut Self, status| {
                 let notices = std::mem::take(&mut mailbox.undelivered);
@@ -55,7 +45,7 @@ impl Mailbox {
             };
             let notices = weak.upgrade().map(|driver| driver.with_host(take)).transpose()?;
             let (numbers, details) = wire::encode(notices.unwrap_or_default());
-            Ok(FnArgs::from((Numbers(numbers), Some(details).filter(|details| !details.is_empty()))))
+            Ok(FnArgs::from((commands.fill(&call.env, &numbers)?, Some(details).filter(|details| !details.is_empty()))))
         })?;
         driver.with_host(|mailbox, _| {
             mailbox.function.get_or_insert(function);

@@ -1,7 +1,8 @@
 //! The classes that `lib/` uses. They are not public API, and `lib/` has validated their input.
 
 mod callback;
-pub mod details;
+pub mod command_array;
+mod details;
 pub mod directory;
 pub mod hook;
 pub mod item;

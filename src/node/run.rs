@@ -114,7 +114,7 @@ impl Run {
     #[napi]
     pub fn step(&self, env: Env, events: &[f64], length: u32) -> napi::Result<u32> {
         let (events, _) = events.get(..length as usize).unwrap_or(events).as_chunks();
-        let unchanged = events.iter().filter(|event| event[0] as u8 == EventCode::Unchanged as u8).count();
+        let unchanged = events.iter().filter(|event| event[0] == f64::from(EventCode::Unchanged as u8)).count();
         self.advance(&env, |driver| driver.step(events.iter().filter_map(wire::decode), unchanged as u32))
     }
 

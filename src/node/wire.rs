@@ -113,8 +113,11 @@ impl From<Fault> for FaultCode {
     }
 }
 
+#[inline(always)]
 pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH as usize]) -> Option<Event> {
-    let (id, optional_item, item) = (connection as usize, (item >= 0.0).then_some(item as ItemId), item as ItemId);
+    // Through narrow or signed types, to which a float converts in far fewer steps.
+    let (id, item) = (connection as u32 as usize, item as i64);
+    let (optional_item, item) = (ItemId::try_from(item).ok(), item as ItemId);
     let fault = || match FaultCode::from_repr(fault as usize) {
         None | Some(FaultCode::Unknown) => Fault::Unknown,
         Some(FaultCode::Permanent) => Fault::Permanent,
@@ -122,7 +125,7 @@ pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH
         Some(FaultCode::Busy) => Fault::Busy { retry_after: milliseconds(retry_after) },
         Some(FaultCode::Fatal) => Fault::Fatal,
     };
-    Some(match EventCode::from_repr(code as usize)? {
+    Some(match EventCode::from_repr((code as u8).into())? {
         EventCode::Downloaded => Event::Downloaded(id, item),
         EventCode::Streaming => Event::Streaming(id, item),
         EventCode::SaveAbandoned => Event::SaveAbandoned(id),
@@ -205,5 +208,5 @@ fn encode_command(command: Command) -> Option<[f64; COMMAND_LENGTH as usize]> {
         // The engine carries these out itself.
         Command::Rewind(_) | Command::Return(_) | Command::Progress | Command::Learnt(..) => return None,
     };
-    Some([f64::from(code as u8), number as f64, item.map_or(NO_ITEM.into(), |item| item as f64)])
+    Some([f64::from(code as u8), number as i64 as f64, item.map_or(NO_ITEM.into(), |item| item as i64 as f64)])
 }

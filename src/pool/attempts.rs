@@ -7,11 +7,16 @@ use crate::model::Fault;
 
 impl Scheduler {
     /// Takes the attempt off its connection, which `release` then makes available.
+    #[inline(always)] // As on the rest of each file's way: copying the result would cost more than the work.
     pub(super) fn end_attempt(&mut self, id: ConnectionId, item: ItemId) -> Option<Attempt> {
         self.stop_clock((id, Some(item)));
         let connection = self.connections.get(id)?;
         let index = connection.attempts.iter().position(|attempt| attempt.job.item == item)?;
-        let attempt = connection.attempts.swap_remove(index);
+        // `swap_remove` would copy the only one onto itself.
+        let attempt = match connection.attempts.len() {
+            1 => connection.attempts.pop()?,
+            _ => connection.attempts.swap_remove(index),
+        };
         let server_id = connection.server;
         let server = &mut self.servers[server_id];
         server.active -= 1;
@@ -70,7 +75,7 @@ impl Scheduler {
         if self.connections.state(id) == State::Vacant {
             return;
         }
-        let Some(attempt) = self.end_attempt(id, item) else {
+        let Some(mut attempt) = self.end_attempt(id, item) else {
             // It finished just as an abort closed it, and its save is under way all the same.
             if self.connections[id].interrupted.contains(&item) {
                 self.begin_save(id);
@@ -80,13 +85,13 @@ impl Scheduler {
         if attempt.job.is_file() {
             self.begin_save(id);
         }
-        self.succeeded(id, attempt);
+        self.succeeded(id, &mut attempt);
     }
 
-    fn succeeded(&mut self, id: ConnectionId, mut attempt: Attempt) {
+    fn succeeded(&mut self, id: ConnectionId, attempt: &mut Attempt) {
         self.connections[id].has_served = true;
         let server_id = self.connections[id].server;
-        self.passed(server_id, &attempt);
+        self.passed(server_id, attempt);
         self.come_home(&mut attempt.job);
         let server = &mut self.servers[server_id];
         (server.true_denials, server.has_served) = (0, true);
@@ -185,13 +190,13 @@ impl Scheduler {
             return;
         }
         if self.connections[id].attempt(item).is_some_and(|attempt| attempt.is_streaming)
-            && let Some(attempt) = self.end_attempt(id, item)
+            && let Some(mut attempt) = self.end_attempt(id, item)
         {
             if fault.is_some() && !self.config.built_in && !self.config.stop_on_error {
                 // The rest of the stream may still be on its way down this connection.
                 self.retire(id);
             }
-            self.succeeded(id, attempt);
+            self.succeeded(id, &mut attempt);
         }
         match fault {
             None => self.progress.saved += 1,

@@ -135,6 +135,7 @@ impl Scheduler {
         candidates.filter(|id| suits(&self.connections[*id])).min_by_key(|id| self.connections[*id].attempts.len())
     }
 
+    #[inline(always)]
     pub(super) fn start(&mut self, id: ConnectionId, job: Job) {
         let connection = &mut self.connections[id];
         let server = &mut self.servers[connection.server];

@@ -67,6 +67,7 @@ impl Queue {
         self.folders.pop_front().map(|item| Job::new(item, Work::Folder))
     }
 
+    #[inline(always)]
     pub fn take_next(&mut self) -> Option<Job> {
         if !self.folders.is_empty() && self.untried_files < MOST_FILES_BEFORE_FOLDERS {
             return self.take_folder();

@@ -215,6 +215,7 @@ impl Scheduler {
     }
 
     /// Every change to a queue goes through here, which keeps the sums.
+    #[inline(always)]
     pub(super) fn change_queue<T>(&mut self, id: ServerId, change: impl FnOnce(&mut Queue) -> T) -> T {
         let queue = &mut self.servers[id].queue;
         let (waiting, untried) = (queue.waiting(), queue.untried());

@@ -11,6 +11,7 @@ pub struct Shares {
     /// The places in `members` of those that could start one now, least used first: if the first
     /// is at its share, all are.
     ready: VecDeque<(u64, usize)>,
+    last_inserted: usize,
     started: u64,
     share: u64,
     above_share: u64,
@@ -45,9 +46,17 @@ impl Shares {
         // The one that has just worked is most often the most used.
         if self.ready.back().is_none_or(|last| *last < entry) {
             self.ready.push_back(entry);
-        } else if let Err(index) = self.ready.binary_search(&entry) {
+        } else if let Err(index) = self.find(entry) {
             self.ready.insert(index, entry);
+            self.last_inserted = index;
         }
+    }
+
+    /// Connections tend to come back in the order in which they left, ahead of those that wait at their share.
+    fn find(&self, entry: (u64, usize)) -> Result<usize, usize> {
+        let next = self.last_inserted + 1;
+        let fits = self.ready.get(next).is_some_and(|after| entry < *after && self.ready[next - 1] < entry);
+        if fits { Err(next) } else { self.ready.binary_search(&entry) }
     }
 
     /// Returns whether it was ready.

@@ -25,6 +25,7 @@ impl Scheduler {
     }
 
     /// No later `Running` starts it again.
+    #[inline]
     pub(super) fn stop_clock(&mut self, operation: Operation) {
         if self.config.timeout.is_some()
             && let Some(clock) = self.clock(operation)

@@ -5,9 +5,10 @@ mod commands;
 mod outbox;
 mod reports;
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::connection::Connection;
 use super::context::Context;
@@ -28,9 +29,9 @@ pub const FIRST_FOUND: ItemId = 1 << 48;
 pub struct Dispatcher {
     context: Arc<Context>,
     intake: Arc<Intake>,
-    tasks: HashMap<ItemId, Arc<Task>>,
+    tasks: FxHashMap<ItemId, Arc<Task>>,
     servers: Servers,
-    connections: HashMap<ConnectionId, Connection>,
+    connections: FxHashMap<ConnectionId, Connection>,
     length: Option<u64>,
     stop_on_error: bool,
     listed: u64,
@@ -49,9 +50,9 @@ impl Dispatcher {
         Ok(Self {
             intake: Intake::new(context.clone(), threads::timers()?),
             context,
-            tasks: HashMap::new(),
+            tasks: FxHashMap::default(),
             servers: Servers::default(),
-            connections: HashMap::new(),
+            connections: FxHashMap::default(),
             length: config.length,
             stop_on_error: config.stop_on_error,
             listed: 0,

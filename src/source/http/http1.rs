@@ -24,7 +24,6 @@ use crate::source::Body;
 
 /// Also the limit on a response's headers.
 const READ_BUFFER: usize = 256 * 1024;
-const USUAL_HEADERS: usize = 100;
 const MOST_HEADERS: usize = 1000;
 
 pub enum Route {
@@ -52,11 +51,14 @@ struct Pump {
 impl Socket {
     /// Room for many headers costs time with every answer, so a session's first socket has hyper's usual 100.
     pub async fn new(stream: Box<dyn Stream>, route: Route, stall_timeout: Duration, is_first: bool) -> Result<Self> {
-        let handshake = Builder::new()
+        let mut builder = Builder::new();
+        if !is_first {
+            builder.max_headers(MOST_HEADERS);
+        }
+        let handshake = builder
             .title_case_headers(true)
             .allow_obsolete_multiline_headers_in_responses(true)
             .allow_spaces_after_header_name_in_responses(true)
-            .max_headers(if is_first { USUAL_HEADERS } else { MOST_HEADERS })
             .max_buf_size(READ_BUFFER)
             .handshake(TokioIo::new(stream));
         let (sender, connection) = handshake.await.map_err(|error| unanswered(&error, Fault::Crowded))?;
