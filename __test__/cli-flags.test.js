@@ -202,16 +202,13 @@ describe('flags, against a server', { concurrency: 3 }, () => {
     assertFolder(cwd, { 'out/a': '/a' })
   })
 
-  test('a plain run loads no dependency and no optional part', async (t) => {
+  test('a plain run loads no dependency, and its own code as one file', async (t) => {
     const { url, cwd, write } = await setUp(t)
     write('list', url('a'))
     write('spy.js', "process.on('exit', () => console.log(Object.keys(require.cache).join('\\n')))")
     const { code, stdout } = await start(process.execPath, ['-r', './spy.js', CLI, '-qi', 'list'], { cwd }).done
     assert.equal(code, 0)
-    assert.match(stdout, /plain\.js/)
-    assert.doesNotMatch(
-      stdout,
-      /csv-parse|levenshtein|(access|advice|report|spellings|help|header|checksum-file|failed-list)\.js/,
-    )
+    const scripts = stdout.match(/[\w-]+\.c?js$/gm)
+    assert.deepEqual(scripts, ['spy.js', 'pooled-download.js', 'cli.js', 'binding.js'])
   })
 })

@@ -21,6 +21,18 @@ function randomEntries(random) {
   }))
 }
 
+test('a long stretch of bare URLs keeps its line numbers, and the options that follow it', async () => {
+  const urls = range(500).map((index) => `http://h/${index}`)
+  const text = urls.map((url, index) => `${url}\n${index % 100 === 99 ? `  out=${index}.txt\n` : ''}`).join('')
+  const expected = urls.map((url, index) => ({
+    url,
+    list: 'list',
+    line: 1 + index + Math.floor(index / 100),
+    ...(index % 100 === 99 && { path: `${index}.txt` }),
+  }))
+  for (const size of range(60)) assert.deepEqual(await parse(text, { nextSize: () => 20 + size }), expected)
+})
+
 test('a written list gives the same entries and line numbers however it is saved and cut', async () => {
   for (const seed of range(300)) {
     const random = seeded(seed)

@@ -22,6 +22,18 @@ test('work starts with the first item', async () => {
   assert.deepEqual(pool.counts(), [1, 1])
 })
 
+test('an iterator may give its steps with or without a promise, as for `for await`', async () => {
+  const pool = recordingPool()
+  const items = range(1_000).values()
+  const next = () => {
+    const step = items.next()
+    if (step.value === 700) return until(() => pool.saved.length === 700).then(() => step)
+    return step.value % 300 === 1 ? Promise.resolve(step) : step
+  }
+  await run(pool, { [Symbol.asyncIterator]: () => ({ next }) }, 1)
+  assert.equal(pool.saved.length, 1_000)
+})
+
 test('an empty stream resolves without connecting', async () => {
   const pool = recordingPool()
   await run(pool, Readable.from([]), 4)

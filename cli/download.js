@@ -135,9 +135,10 @@ class Download {
     /** @type {Entry[]} */
     const folders = []
     for await (const batch of this.#inputs.batches()) {
-      const usable = batch.filter((entry) =>
-        this.#checksums && entry.recursive && !entry.problem ? !folders.push(entry) : this.#admit(entry),
-      )
+      /** @param {Entry} entry */
+      const isUsable = (entry) =>
+        this.#checksums && entry.recursive && !entry.problem ? !folders.push(entry) : this.#admit(entry)
+      const usable = this.#checksums || batch.some((entry) => entry.problem) ? batch.filter(isUsable) : batch
       yield usable
       // A long stretch of bad lines must not keep Ctrl-C waiting.
       if (usable.length < batch.length) await new Promise(setImmediate)

@@ -12,8 +12,11 @@ function flatten(batches) {
   let batch = []
   let taken = 0
 
-  /** @returns {Promise<IteratorResult<T>>} */
-  const next = () => (taken < batch.length ? Promise.resolve({ value: batch[taken++], done: false }) : refill())
+  /**
+   * What is at hand needs no promise, as `for await` takes either.
+   * @returns {any}
+   */
+  const next = () => (taken < batch.length ? { value: batch[taken++], done: false } : refill())
 
   async function refill() {
     const result = await batches.next()

@@ -57,8 +57,7 @@ class Inputs {
   /** @param {Entry[]} batch */
   #markFolders(batch) {
     const { recursive, include, exclude } = this.#flags
-    for (const entry of batch) {
-      if (!(entry.recursive ?? recursive)) continue
+    for (const entry of batch.filter((entry) => entry.recursive ?? recursive)) {
       this.hasFolders = entry.recursive = true
       if (include) entry.include ??= include
       if (exclude) entry.exclude ??= exclude

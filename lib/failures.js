@@ -1,5 +1,6 @@
 'use strict'
 
+const { deleteRange } = require('./delete-range.js')
 const { defineHidden, withoutStack } = require('./errors.js')
 const { urlOf } = require('./item.js')
 const { messageOf, showUrl } = require('./text.js')
@@ -42,9 +43,12 @@ class Failures {
     return this.#errors.get(item)
   }
 
-  /** @param {number} item */
-  forget(item) {
-    if (this.#errors.size > 0) this.#errors.delete(item)
+  /**
+   * @param {number} first
+   * @param {number} end
+   */
+  forget(first, end) {
+    deleteRange(this.#errors, first, end)
   }
 
   /**

@@ -8,10 +8,10 @@ const { describe, messageOf } = require('./text.js')
 
 const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512']
 const PLAIN_FIELDS = new Set(['url', 'path', ...ALGORITHMS])
-const OTHER_FIELD = /^(path|size|modified|mirrors|recursive)$/
 /** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
 const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
 const OTHER_CHECKSUM = /md5|sha[-_ ]?(\d|sum)|checksum|^(md\d|crc|blake|xxh|adler)|^(hash|digest|integrity)$/i
+const OTHER_KEY = new RegExp(`^(path|size|modified|mirrors|recursive)$|${OTHER_CHECKSUM.source}`, 'i')
 
 /**
  * A `URL` is known by its `href`, since a test runner may bring a `URL` class of its own.
@@ -110,7 +110,7 @@ function fieldsOf(value, url) {
  */
 function isBare(value) {
   for (const key in value) {
-    if (key !== 'url' && (OTHER_FIELD.test(key) || OTHER_CHECKSUM.test(key))) return false
+    if (key !== 'url' && OTHER_KEY.test(key)) return false
   }
   return Object.getPrototypeOf(value) === Object.prototype
 }

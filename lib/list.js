@@ -3,6 +3,7 @@
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
 const { EventCode } = require('./addon.js')
+const { deleteRange } = require('./delete-range.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('./run.js').Run} Run */
@@ -65,6 +66,8 @@ class StreamedList {
   #read = 0
   /** @type {unknown[]} */
   #unannounced = []
+  /** @type {NodeJS.Immediate | undefined} */
+  #announcement
   #until = 0
   #isReading = false
   #isOver = false
@@ -79,9 +82,12 @@ class StreamedList {
     return this.#values.get(item)
   }
 
-  /** @param {number} item */
-  release(item) {
-    this.#values.delete(item)
+  /**
+   * @param {number} first
+   * @param {number} end
+   */
+  release(first, end) {
+    deleteRange(this.#values, first, end)
   }
 
   /**
@@ -94,14 +100,16 @@ class StreamedList {
     this.#isReading = true
     try {
       while (this.#read < this.#until && !run.bridge.halted && !this.#isOver) {
-        const { done, value } = await this.#iterator.next()
+        const step = this.#takeThoseAtHand()
+        if (step === undefined) break
+        // Items that come in a burst are announced together.
+        if (this.#unannounced.length > 0) this.#announcement ??= setImmediate(this.#announce, run)
+        const { done, value } = await step
         if (done) {
           this.#end(run)
           run.bridge.reportNow(EventCode.ListEnded)
         } else {
-          this.#values.set(this.#read++, value)
-          // Items that come in a burst are announced together.
-          if (this.#unannounced.push(value) === 1) setImmediate(this.#announce, run)
+          this.#take(value)
         }
       }
       this.#announce(run)
@@ -110,6 +118,26 @@ class StreamedList {
       run.interrupt(EventCode.ListFailed, error)
     }
     this.#isReading = false
+  }
+
+  /**
+   * Returns the first step that has to be awaited or ends the list, if it comes to one.
+   * @returns {IteratorResult<unknown> | Promise<IteratorResult<unknown>> | undefined}
+   */
+  #takeThoseAtHand() {
+    while (this.#read < this.#until) {
+      /** @type {any} */
+      const step = this.#iterator.next()
+      if (step.then || step.done) return step
+      this.#take(step.value)
+    }
+    return undefined
+  }
+
+  /** @param {unknown} value */
+  #take(value) {
+    this.#values.set(this.#read++, value)
+    this.#unannounced.push(value)
   }
 
   /** Lets the iterator clean up after a run that ended early. */
@@ -130,6 +158,7 @@ class StreamedList {
 
   /** @param {Run} run */
   #announce = (run) => {
+    this.#announcement = undefined
     if (!this.#isOver && this.#unannounced.length > 0) run.announce(this.#unannounced.splice(0))
   }
 }

@@ -6,6 +6,7 @@ const { attempt } = require('./attempt.js')
 const { Bridge } = require('./bridge.js')
 const { Connection } = require('./connection.js')
 const { createCore } = require('./core.js')
+const { deleteRange } = require('./delete-range.js')
 const { directoryOf } = require('./directory.js')
 const { connectionFailed, errorFrom } = require('./errors.js')
 const { Failures } = require('./failures.js')
@@ -123,15 +124,16 @@ class Run {
     this.forget(item)
   }
 
-  /** @param {number} item */
-  forget(item) {
-    this.#release(item)
-    this.failures.forget(item)
+  /** @param {number} first */
+  forget(first, end = first + 1) {
+    this.#release(first, end)
+    this.failures.forget(first, end)
   }
 
-  /** @param {number} item */
-  #release(item) {
-    if (this.#found.size === 0 || !this.#found.delete(item)) this.#list.release(item)
+  /** @param {number} first */
+  #release(first, end = first + 1) {
+    deleteRange(this.#found, first, end)
+    this.#list.release(first, end)
   }
 
   #abort = () => {
@@ -151,8 +153,7 @@ class Run {
       case CommandCode.Stream:
         return this.saver.saveNativeStream(number, item, detail)
       case CommandCode.Released:
-        for (let released = number; released < item; released++) this.forget(released)
-        return
+        return this.forget(number, item)
       case CommandCode.Saved:
         return this.tellSaved(item, detail)
       case CommandCode.Found:

@@ -8,7 +8,7 @@ const { LONGEST_LINE, TOO_LONG } = require('./lines.js')
 /** @typedef {import('./entry.js').Entry} Entry */
 
 /** Nearly every line is such a URL, and needs no further look. */
-const SIMPLE_URL = /^(?:https?|s?ftp):\/\/[!$-+\--:<-?A-{}~]+$/
+const SIMPLE_URL = /^(?:https?|s?ftp):\/\/[!$-+\--:<-?A-{}~]{1,8000}$/
 const OPTION = /^([a-z][a-z\d-]*)\s*=\s*(.*)$/is
 /** "Track #1.mp3" is a name, so one space and a # start a comment only if a space follows. */
 const COMMENT = /\s#(?:\s|$)|(?:\t|\s\s)#/
@@ -48,8 +48,16 @@ class PlainParser {
 
   /** @param {string[]} lines */
   push(lines) {
-    for (const line of lines) this.#take(line)
-    return this.#entries.splice(0)
+    const areSimple = lines.length > 1 && lines.every(SIMPLE_URL.test, SIMPLE_URL)
+    if (!areSimple) {
+      for (const line of lines) this.#take(line)
+      return this.#entries.splice(0)
+    }
+    const [list, first] = [this.#list, this.#line + 1]
+    const entries = lines.map((url, index) => ({ url, list, line: first + index }))
+    this.#line += lines.length
+    this.#begin(entries.pop())
+    return this.#entries.splice(0).concat(entries)
   }
 
   flush() {
