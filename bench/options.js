@@ -7,7 +7,20 @@ const { ROOT } = require('./support.js')
 
 const USUAL_PARTS = ['distance', 'loopback', 'refusals', 'callbacks']
 const PARTS = [...USUAL_PARTS, 'extra', 'memory']
-const TOOLS = ['cli', 'library', 'plain', 'against', 'curl', 'wget2', 'aria2', 'undici', 'rclone', 'lftp', 'sftp']
+const TOOLS = [
+  'cli',
+  'library',
+  'plain',
+  'against',
+  'bare',
+  'curl',
+  'wget2',
+  'aria2',
+  'undici',
+  'rclone',
+  'lftp',
+  'sftp',
+]
 
 const HELP = `Usage: npm run bench -- [PART...] [options]
 

@@ -22,7 +22,8 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
   const { distant, rerun = false, disk = 'tmpfs' } = workload
   const hasBroken = names.length < urls.length
   const out = fs.mkdtempSync(path.join(rig.disks[disk], 'out-'))
-  const command = () => contender.command({ urls, list, folderUrl, out, home: rig.home, ca: rig.ca, rerun, hasBroken })
+  const { home, ca, bareClient } = rig
+  const command = () => contender.command({ urls, list, folderUrl, out, home, ca, bareClient, rerun, hasBroken })
   const changeTimes = () => names.map((name) => fs.statSync(path.join(out, name)).ctimeMs)
   // The last, so that a contender which stops early is found out.
   const outdated = names.length - 1
@@ -84,7 +85,9 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
     async run(limitMs) {
       const trial = await timeAndCheck(limitMs)
       if (!rerun) {
-        remove(out)
+        // ext4 without a journal passes over the inodes that were freed just before, which slows the next run.
+        if (disk === 'disk' && names.length > 1) fs.renameSync(out, fs.mkdtempSync(path.join(rig.disks.disk, 'done-')))
+        else remove(out)
         fs.mkdirSync(out)
       }
       return trial

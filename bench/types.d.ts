@@ -25,6 +25,8 @@ export interface Job {
   out: string
   home: string
   ca: string
+  /** The path of that program. */
+  bareClient: string
   rerun: boolean
   /** Some URLs always fail. */
   hasBroken: boolean
@@ -34,7 +36,7 @@ export interface Entrant {
   name: string
   /** What --tools selects it by. */
   tool: string
-  /** Our build, the other checkout's, a peer as it comes, or a peer tuned within the socket limit. */
+  /** Our build, what is shown only for comparison, a peer as it comes, or a peer tuned within the socket limit. */
   kind: 'ours' | 'against' | 'default' | 'tuned'
 }
 

@@ -40,6 +40,7 @@ async function startRig(rtt) {
     home,
     served,
     ca: nginx.ca,
+    bareClient: compile('bare-client', disks.disk),
     takeRefusals: nginx.takeRefusals,
     facts: {
       measuredRtt: median(range(5).map(connectMs)),

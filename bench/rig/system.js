@@ -54,7 +54,7 @@ function temporaryFolder(parent) {
  */
 function compile(name, folder) {
   const program = path.join(folder, name)
-  run('cc', '-O2', '-Wall', '-Wextra', '-o', program, path.join(__dirname, '..', `${name}.c`))
+  run('cc', '-O2', '-pthread', '-Wall', '-Wextra', '-o', program, path.join(__dirname, '..', `${name}.c`))
   return program
 }
 

@@ -26,7 +26,27 @@ function httpWorkloads(options) {
   const { many, mixed, one } = sizer(options)
   const [small, large, mix] = [many(2000, 16 * KIB), one(48 * MIB), mixed(1500, KIB, 200 * MIB)]
   const [unchanged, few] = [many(10_000, 4 * KIB), many(240, 16 * KIB)]
-  const partMib = Math.ceil(large[0] / SOCKETS / MIB)
+  const medium = one(10 * MIB)
+  /** @type {(id: string, sizes: number[], targets: Workload['targets']) => Workload} */
+  const capped = (id, sizes, targets) => ({
+    id,
+    title: `HTTPS, ${describe(sizes)} at ${describe([LIMITS.bytesPerSecond])}/s a socket`,
+    // Over HTTP/2, nginx would apply the cap to each stream.
+    protocol: 'https',
+    location: '/capped',
+    sizes,
+    floorMs: rtt * floors.http1(1) + (1000 * sizes[0]) / SOCKETS / LIMITS.bytesPerSecond,
+    contenders: [
+      ...[...OURS, ARIA2_SPLIT],
+      // wget2 is left out: version 1.99 fetches its chunks one after another.
+      rclone(
+        'rclone, 8 parts',
+        `--multi-thread-streams=8 --multi-thread-cutoff=1M --multi-thread-chunk-size=${Math.ceil(sizes[0] / SOCKETS / MIB)}M`,
+      ),
+      curl('curl'),
+    ],
+    targets: [...targets, { times: 1, of: [ARIA2_SPLIT.name] }],
+  })
   /** @type {(id: string, how: string, protocol: Workload['protocol'], targets: Workload['targets']) => Workload} */
   const rerun = (id, how, protocol, targets) => ({
     id,
@@ -55,28 +75,8 @@ function httpWorkloads(options) {
         { times: 1.2, of: [CURL_300.name] },
       ],
     },
-    {
-      id: 'capped',
-      title: `HTTPS, ${describe(large)} at ${describe([LIMITS.bytesPerSecond])}/s a socket`,
-      // Over HTTP/2, nginx would apply the cap to each stream.
-      protocol: 'https',
-      location: '/capped',
-      sizes: large,
-      floorMs: rtt * floors.http1(1) + (1000 * large[0]) / SOCKETS / LIMITS.bytesPerSecond,
-      contenders: [
-        ...[...OURS, ARIA2_SPLIT],
-        // wget2 is left out: version 1.99 fetches its chunks one after another.
-        rclone(
-          'rclone, 8 parts',
-          `--multi-thread-streams=8 --multi-thread-cutoff=1M --multi-thread-chunk-size=${partMib}M`,
-        ),
-        curl('curl'),
-      ],
-      targets: [
-        { times: 4, of: ['curl'] },
-        { times: 1, of: [ARIA2_SPLIT.name] },
-      ],
-    },
+    capped('capped', large, [{ times: 4, of: ['curl'] }]),
+    capped('capped-medium', medium, []),
     {
       id: 'mix',
       title: `HTTP/2, ${describe(mix)} on three hosts`,

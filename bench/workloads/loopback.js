@@ -13,6 +13,14 @@ const { GIB, KIB, MIB, describe, sizer } = require('./sizes.js')
  * @typedef {(options: import('../types.js').Options) => Workload[]} Part
  */
 
+/** @type {import('../types.js').Contender} */
+const BARE_CLIENT = {
+  name: 'bare client in C',
+  tool: 'bare',
+  kind: 'against',
+  command: ({ bareClient, list, out }) => [bareClient, list, out],
+}
+
 /** @type {(id: string, sizes: number[], against: string | undefined, times?: number) => Workload} */
 function toTmpfs(id, sizes, against, times) {
   const other = otherBuild(against)
@@ -21,7 +29,7 @@ function toTmpfs(id, sizes, against, times) {
     title: `HTTP, ${describe(sizes)}`,
     protocol: 'http',
     sizes,
-    contenders: [...OURS, ...other, CURL_8, WGET2_8, ARIA2_8, UNDICI_8, curl(), wget2()],
+    contenders: [...OURS, ...other, BARE_CLIENT, CURL_8, WGET2_8, ARIA2_8, UNDICI_8, curl(), wget2()],
     targets: [
       ...(times ? [{ times, of: /** @type {const} */ ('best') }] : []),
       ...(against ? [{ times: LEVEL, of: other.map(({ name }) => name) }] : []),
