@@ -7,7 +7,7 @@ const main = require('./dist/index.js')
 const pooledDownload = (...args) =>
   Reflect.apply(main, undefined, args).catch((/** @type {any} */ error) => {
     // Anything may have been thrown, and looking at a proxy can throw in turn.
-    if (!isProxy(error) && error instanceof main.DownloadError && error.code === 'ERR_CONNECTION_FAILED') {
+    if (!isProxy(error) && error instanceof main.DownloadError && error.message === 'Connection Failed') {
       error.message = error.message.toLowerCase()
     }
     throw error

@@ -1,17 +1,18 @@
 'use strict'
 
-const { toDirectory } = require('./lib/directory.js')
-const { DownloadError, ServerBusyError } = require('./lib/errors.js')
-const { pooledDownload } = require('./lib/run.js')
-const { fromUrls, ftp, http, sftp } = require('./lib/sources/index.js')
+// No variable here has the name of an export, or the bundle would rename the function or the class itself.
+const directory = require('./lib/directory.js')
+const errors = require('./lib/errors.js')
+const run = require('./lib/run.js')
+const sources = require('./lib/sources/index.js')
 
 // Spelled out one by one, since that is how Node finds the names for ESM imports.
-module.exports = pooledDownload
-module.exports.pooledDownload = pooledDownload
-module.exports.http = http
-module.exports.ftp = ftp
-module.exports.sftp = sftp
-module.exports.fromUrls = fromUrls
-module.exports.toDirectory = toDirectory
-module.exports.DownloadError = DownloadError
-module.exports.ServerBusyError = ServerBusyError
+module.exports = run.pooledDownload
+module.exports.pooledDownload = run.pooledDownload
+module.exports.http = sources.http
+module.exports.ftp = sources.ftp
+module.exports.sftp = sources.sftp
+module.exports.fromUrls = sources.fromUrls
+module.exports.toDirectory = directory.toDirectory
+module.exports.DownloadError = errors.DownloadError
+module.exports.ServerBusyError = errors.ServerBusyError

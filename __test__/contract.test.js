@@ -348,6 +348,12 @@ describe('input', () => {
   })
 })
 
+test('functions and classes are printed under the names that they are exported by', () => {
+  for (const name of ['pooledDownload', 'fromUrls', 'toDirectory', 'DownloadError', 'ServerBusyError']) {
+    assert.equal(pooledDownload[name].name, name)
+  }
+})
+
 test("the exercise's entry differs in the spelling alone", async () => {
   const exercise = require('../exercise')
   const pool = recordingPool({ slots: 0 })
@@ -356,6 +362,11 @@ test("the exercise's entry differs in the spelling alone", async () => {
   revoke()
   const connect = () => ({ download: () => Promise.reject(proxy), close() {} })
   assert.ok(await exercise(connect, pool.save, [1], 1).catch((error) => error === proxy))
+  const own = Object.assign(new pooledDownload.DownloadError('My Text'), { code: 'ERR_CONNECTION_FAILED' })
+  await assert.rejects(
+    exercise(() => ({ download: () => Promise.reject(own), close() {} }), pool.save, [1], 1),
+    { message: 'My Text' },
+  )
   assert.deepEqual({ ...exercise, pooledDownload }, { ...pooledDownload })
   assert.equal(exercise.pooledDownload, exercise)
 })

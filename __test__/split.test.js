@@ -114,6 +114,13 @@ describe('a large file', { concurrency: 4 }, () => {
     assert.ok(server.parts.length >= 7, `${server.parts.length} parts`)
   })
 
+  test('opens sockets no faster than requestsPerSecond lets it use them', async (t) => {
+    const server = await serveSlowly(t, (request) => ({ ...answerTo(request), pause: 2 }))
+    await assertArrives(t, server, { max: 8, requestsPerSecond: 0.01 })
+    assert.equal(server.requests.length, 1)
+    assert.ok(server.sockets <= 2, `${server.sockets} sockets`)
+  })
+
   for (const [limits, most] of [
     [{ max: 3 }, 3],
     [{ max: 8, maxSockets: 2 }, 2],

@@ -66,6 +66,13 @@ test('a URL that alone wants a name replaces the file of another, whatever dated
   assertFolder(folder, { f: '/v2/f', 'f-20240131': '/f-20240131' })
 })
 
+test('a URL that had to give up its plain name keeps the later one', withAttributes, async (t) => {
+  const { folder, year } = await setUp(t)
+  await saveAll(folder, [year(2024)])
+  await saveAll(folder, [{ url: year(2025), path: 'data.csv' }, year(2024)], { existing: 'skip' })
+  assert.deepEqual(await saveAll(folder, [year(2024)]), [`unchanged ${suffixed('data.csv', year(2024))}`])
+})
+
 test('an edited file keeps its owner', withAttributes, async (t) => {
   const { folder, year } = await setUp(t)
   await saveAll(folder, [year(2024)])

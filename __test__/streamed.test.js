@@ -34,6 +34,18 @@ test('an iterator may give its steps with or without a promise, as for `for awai
   assert.equal(pool.saved.length, 1_000)
 })
 
+test('an iterator that gives no promises is not read on after an abort', async () => {
+  const controller = new AbortController()
+  let steps = 0
+  const next = () => {
+    if (++steps === 3) controller.abort(boom)
+    return { value: steps, done: false }
+  }
+  const list = { [Symbol.asyncIterator]: () => ({ next }) }
+  assert.equal(await rejectionOf(run(recordingPool(), list, 1, { signal: controller.signal })), boom)
+  assert.equal(steps, 3)
+})
+
 test('an empty stream resolves without connecting', async () => {
   const pool = recordingPool()
   await run(pool, Readable.from([]), 4)

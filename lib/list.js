@@ -100,7 +100,7 @@ class StreamedList {
     this.#isReading = true
     try {
       while (this.#read < this.#until && !run.bridge.halted && !this.#isOver) {
-        const step = this.#takeThoseAtHand()
+        const step = this.#takeThoseAtHand(run.bridge)
         if (step === undefined) break
         // Items that come in a burst are announced together.
         if (this.#unannounced.length > 0) this.#announcement ??= setImmediate(this.#announce, run)
@@ -122,10 +122,11 @@ class StreamedList {
 
   /**
    * Returns the first step that has to be awaited or ends the list, if it comes to one.
+   * @param {Run['bridge']} bridge
    * @returns {IteratorResult<unknown> | Promise<IteratorResult<unknown>> | undefined}
    */
-  #takeThoseAtHand() {
-    while (this.#read < this.#until) {
+  #takeThoseAtHand(bridge) {
+    while (this.#read < this.#until && !bridge.halted) {
       /** @type {any} */
       const step = this.#iterator.next()
       if (step.then || step.done) return step

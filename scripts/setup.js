@@ -22,5 +22,5 @@ if (!changedAt('binding.js') || Math.max(0, ...binaries.map(changedAt)) < Math.m
   npm(['run', 'build'])
 }
 
-const scripts = ['index.js', ...filesIn('lib'), ...filesIn('cli')]
+const scripts = ['index.js', 'scripts/bundle.js', ...filesIn('lib'), ...filesIn('cli')]
 if (changedAt('dist/cli.js') < Math.max(...scripts.map(changedAt))) npm(['run', 'bundle'])

@@ -86,6 +86,7 @@ pub struct Plan {
     claims: Vec<Claim>,
     next_id: ClaimId,
     terms: Terms,
+    splits_at_once: bool,
     /// In bytes a second, of the claims that have ended.
     best_rate: f64,
     barren: u32,
@@ -106,6 +107,8 @@ impl Plan {
     }
 
     pub fn share_on(&mut self, terms: Terms) {
+        self.splits_at_once =
+            !terms.needs_login && self.left() / 8 * terms.most_parts as u64 >= SMALLEST_SPLIT_IN_EIGHT;
         self.terms = terms;
     }
 
@@ -155,16 +158,11 @@ impl Plan {
         is_slow || (self.best_rate > 0.0 && now - claim.heard_at > patience)
     }
 
-    fn splits_at_once(&self) -> bool {
-        let Terms { most_parts, needs_login, .. } = self.terms;
-        !needs_login && self.best_rate == 0.0 && self.end / 8 * most_parts as u64 >= SMALLEST_SPLIT_IN_EIGHT
-    }
-
     fn helpers_for(&self, claim: &Claim, now: Instant) -> u64 {
         let parts = match self.time_left(claim, now) {
             Some(time) => ((time / self.start_up().as_secs_f64()) as u64).min(claim.left() / SMALLEST_PART),
             None if self.terms.latency < NEAR => 0,
-            None if self.splits_at_once() => claim.left() / (SMALLEST_SPLIT_IN_EIGHT / 8),
+            None if self.splits_at_once && self.best_rate == 0.0 => claim.left() / (SMALLEST_SPLIT_IN_EIGHT / 8),
             None => claim.left() / SMALLEST_BLIND_PART,
         };
         parts.saturating_sub(1).max(self.is_laggard(claim, now).into())

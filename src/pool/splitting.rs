@@ -45,7 +45,9 @@ impl Scheduler {
     }
 
     pub(super) fn wanted_parts(&self, id: ServerId) -> usize {
-        self.servers[id].large_files.iter().map(|file| file.wanted_parts).sum()
+        let wanted: usize = self.servers[id].large_files.iter().map(|file| file.wanted_parts).sum();
+        // Under a stated rate they start one by one, and sockets opened for all might never be used.
+        if self.config.request_interval.is_zero() { wanted } else { wanted.min(1) }
     }
 
     /// After `deal`, so whatever is free is of no use to any whole file.

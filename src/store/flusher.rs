@@ -22,6 +22,8 @@ const SLOW: Duration = Duration::from_millis(500);
 /// and inode blocks again. So a group grows while files keep coming, in steps of this length.
 const GATHERING_STEP: Duration = Duration::from_millis(1);
 const LONGEST_GATHERING: Duration = Duration::from_millis(10);
+/// A step that brings no file suggests that the downloads are waiting for the flush. None is taken for this long.
+const GATHERING_PAUSE: Duration = Duration::from_millis(50);
 
 /// A file is flushed twice: before it gets its name, and then along with that name.
 pub trait Pending: Send {
@@ -44,11 +46,13 @@ pub struct Flusher {
     folders: Arc<Folders>,
     queue: Mutex<Queue>,
     one_by_one_until: Mutex<Instant>,
+    ungathered_until: Mutex<Instant>,
 }
 
 impl Flusher {
     pub fn new(folders: Arc<Folders>) -> Arc<Self> {
-        Arc::new(Self { folders, queue: Mutex::default(), one_by_one_until: Mutex::new(Instant::now()) })
+        let now = || Mutex::new(Instant::now());
+        Arc::new(Self { folders, queue: Mutex::default(), one_by_one_until: now(), ungathered_until: now() })
     }
 
     pub fn add(self: &Arc<Self>, pending: Box<dyn Pending>, runtime: &Handle) {
@@ -83,13 +87,13 @@ impl Flusher {
     }
 
     fn gather(&self, last_flush: Instant) {
-        let mut count = 0;
-        while last_flush.elapsed() < LONGEST_GATHERING {
-            let now = self.queue.lock().waiting.len();
-            if std::mem::replace(&mut count, now) == now {
-                return;
-            }
+        let count = || self.queue.lock().waiting.len();
+        while last_flush.elapsed() < LONGEST_GATHERING && *self.ungathered_until.lock() <= Instant::now() {
+            let before = count();
             std::thread::sleep(GATHERING_STEP);
+            if count() == before {
+                *self.ungathered_until.lock() = Instant::now() + GATHERING_PAUSE;
+            }
         }
     }
 

@@ -118,21 +118,18 @@ impl Namer {
             let is_occupied = self.survey.has(plain)?;
             return self.take_key(key, plain, source, is_occupied);
         }
-        let is_open = owner.is_none() && plain.len() <= LONGEST_NAME;
-        let holder = is_open.then(|| self.survey.holder(plain, location, source)).transpose()?;
-        // On a rerun nearly every item has its plain name, and is spared the search for another.
-        if holder != Some(Holder::Own { is_finished: true })
-            && let Some(claim) = self.claim_earlier_suffixed(claimant)?
-        {
+        if let Some(claim) = self.claim_earlier_suffixed(claimant)? {
             self.table.want(key, source).is_contested = true;
             return Ok(Some(claim));
         }
-        match holder {
-            Some(Holder::Nobody) => self.take_key(key, plain, source, false),
-            Some(Holder::Own { is_finished }) => self.take_key(key, plain, source, is_finished),
-            None => self.claim_new_suffixed(claimant).map(Some),
-            Some(Holder::Other) if self.skips_existing => self.claim_new_suffixed(claimant).map(Some),
-            Some(Holder::Other | Holder::Unknown) => {
+        if owner.is_some() || plain.len() > LONGEST_NAME {
+            return self.claim_new_suffixed(claimant).map(Some);
+        }
+        match self.survey.holder(plain, location, source)? {
+            Holder::Nobody => self.take_key(key, plain, source, false),
+            Holder::Own { is_finished } => self.take_key(key, plain, source, is_finished),
+            Holder::Other if self.skips_existing => self.claim_new_suffixed(claimant).map(Some),
+            Holder::Other | Holder::Unknown => {
                 self.table.want(key, source);
                 Ok(None)
             }
