@@ -14,6 +14,8 @@ const SMALLEST_BLIND_PART: u64 = 4 * 1024 * 1024;
 const SMALLEST_SPLIT_IN_EIGHT: u64 = 4 * 1024 * 1024;
 /// A server that answers sooner than this is so near that a second socket may gain nothing.
 const NEAR: Duration = Duration::from_millis(3);
+/// What TCP sends in its first round trip: ten segments (RFC 6928).
+const FIRST_WINDOW: f64 = 14_600.0;
 const SHORTEST_START_UP: Duration = Duration::from_millis(100);
 const MARK_INTERVAL: Duration = Duration::from_millis(150);
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
@@ -55,7 +57,16 @@ impl Claim {
     }
 
     fn rate(&self, now: Instant) -> f64 {
-        let (then, position) = self.marks[0];
+        self.rate_since(self.marks[0], now)
+    }
+
+    /// Nearer the truth while it is still speeding up.
+    fn peak_rate(&self, now: Instant) -> f64 {
+        let is_telling = now - self.marks[1].0 >= MARK_INTERVAL / 3;
+        self.rate(now).max(if is_telling { self.rate_since(self.marks[1], now) } else { 0.0 })
+    }
+
+    fn rate_since(&self, (then, position): (Instant, u64), now: Instant) -> f64 {
         (self.range.start - position) as f64 / (now - then).as_secs_f64().max(1e-3)
     }
 
@@ -187,12 +198,23 @@ impl Plan {
         // A request that is cut short wastes its socket, so the first ones are sized for all that will come.
         let expected =
             if self.best_rate > 0.0 { 1 } else { (self.claims.len() + self.wanted(now)).min(self.terms.most_parts) };
-        // It goes on at full speed while the new one starts up.
-        let lead = ((claim.rate(now) * self.start_up().as_secs_f64()) as u64).min(claim.left() / 2);
+        let lead = self.lead(claim, now);
         let size = ((claim.left() - lead) / 2).min((self.left() - lead) / expected as u64).max(1);
         let end = &mut self.claims[index].range.end;
         *end -= size;
         Some(*end..*end + size)
+    }
+
+    /// What a claim gains by going on at full speed while a new request starts up.
+    fn lead(&self, claim: &Claim, now: Instant) -> u64 {
+        let start_up = self.start_up().as_secs_f64();
+        if self.best_rate > 0.0 {
+            return ((claim.rate(now) * start_up) as u64).min(claim.left() / 2);
+        }
+        // The first helpers have new sockets, whose windows double once a round trip until they match this one's.
+        let (rate, latency) = (claim.peak_rate(now), self.terms.latency.as_secs_f64());
+        let slow_start = (rate * latency / FIRST_WINDOW).log2() * latency;
+        ((rate * start_up.max(slow_start)) as u64).min(claim.left() / 4 * 3)
     }
 
     fn remove(&mut self, index: usize) -> Claim {
