@@ -277,3 +277,22 @@ describe('onProgress', () => {
     }
   })
 })
+
+test('a retry goes to an idle connection that has worked, not to new ones that it shuts out', async () => {
+  const failuresLeft = [1, 2, 3, 3]
+  const [saved, shutOut] = [[], []]
+  let holder
+  const connect = () => ({
+    download(item) {
+      if (holder && holder !== this) shutOut.push(item)
+      if (holder ? holder !== this : failuresLeft[item]-- > 0) throw new Error('The server admits one socket')
+      holder = this
+      return item
+    },
+    close() {},
+  })
+  await pooledDownload(connect, (item) => saved.push(item), [0, 1, 2, 3], 8, { retries: 4 })
+  assert.deepEqual(saved.sort(), [0, 1, 2, 3])
+  // One that was started in the same moment as the first success could not know of it.
+  assert.equal(new Set(shutOut).size, shutOut.length, `shut out: ${shutOut}`)
+})

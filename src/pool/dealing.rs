@@ -81,6 +81,7 @@ impl Scheduler {
         let Some((connection, takes_files)) = self.choose_connection(id) else { return false };
         let job = if takes_files { self.choose_job(id) } else { self.change_queue(id, |queue| queue.take_folder()) };
         let Some(job) = job.filter(|_| !self.is_halted()) else { return false };
+        let connection = if job.failures > 0 { self.connection_for_retry(id, connection) } else { connection };
         if self.connections[connection].attempt(job.item).is_none() {
             self.start(connection, job);
         } else if job.is_item() {
@@ -103,6 +104,13 @@ impl Scheduler {
             self.timers.set(at, Timer::Server(id));
         }
         has_room && wake_at.is_none()
+    }
+
+    /// Many clients dial only when they download. A new one may then be shut out by an idle one that has its share.
+    fn connection_for_retry(&self, id: ServerId, in_turn: ConnectionId) -> ConnectionId {
+        let server = &self.servers[id];
+        let proven = || server.shares.ready().find(|connection| self.connections[*connection].has_served);
+        (server.is_disturbed && !self.config.built_in).then(proven).flatten().unwrap_or(in_turn)
     }
 
     /// Also says whether the connection is under its share of the files.
@@ -140,8 +148,8 @@ impl Scheduler {
         let connection = &mut self.connections[id];
         let server = &mut self.servers[connection.server];
         let (turn, company) = (server.next_turn, server.active);
-        if connection.place.is_some() {
-            server.shares.occupy(job.is_file());
+        if let Some(place) = connection.place {
+            server.shares.occupy(place, job.is_file());
         }
         server.next_turn += 1;
         server.active += 1;

@@ -66,7 +66,7 @@ impl Shares {
 
     /// The connection whose turn it is, with no regard to shares.
     pub fn least_used(&self) -> Option<ConnectionId> {
-        self.ready.front().map(|(_, place)| self.members[*place].0)
+        self.ready().next()
     }
 
     /// Whether one more file on the least used connection still lets all end within one of each
@@ -84,11 +84,20 @@ impl Shares {
         started < share || (started == share && self.above_share < left_over)
     }
 
-    /// Makes the least used connection busy. Only files count towards its share.
-    pub fn occupy(&mut self, is_file: bool) {
-        if let Some((started, place)) = self.ready.pop_front()
-            && is_file
-        {
+    /// Those that could start a file now, least used first.
+    pub fn ready(&self) -> impl Iterator<Item = ConnectionId> {
+        self.ready.iter().map(|(_, place)| self.members[*place].0)
+    }
+
+    /// Makes a ready connection busy. Only files count towards its share.
+    pub fn occupy(&mut self, place: usize, is_file: bool) {
+        let started = self.members[place].1;
+        if self.ready.front() == Some(&(started, place)) {
+            self.ready.pop_front();
+        } else {
+            self.make_unready((started, place));
+        }
+        if is_file {
             self.above_share += u64::from(started == self.share);
             self.members[place].1 += 1;
             self.started += 1;
