@@ -1,8 +1,8 @@
 //! The classes that `lib/` uses. They are not public API, and `lib/` has validated their input.
 
 mod callback;
-pub mod command_array;
-mod details;
+mod command_array;
+pub mod details;
 pub mod directory;
 pub mod hook;
 pub mod item;
