@@ -105,12 +105,20 @@ function fieldsOf(value, url) {
 }
 
 /**
+ * The items of a list tend to have the same keys in the same order, which are then judged only once.
+ * @type {string[]}
+ */
+const harmlessKeys = []
+
+/**
  * Whether a plain object says nothing but its URL, as most do. That is far quicker to tell than its fields.
  * @param {any} value
  */
 function isBare(value) {
+  let place = 0
   for (const key in value) {
-    if (key !== 'url' && OTHER_KEY.test(key)) return false
+    if (key !== harmlessKeys[place] && OTHER_KEY.test(key)) return false
+    harmlessKeys[place++] = key
   }
   return Object.getPrototypeOf(value) === Object.prototype
 }

@@ -48,6 +48,7 @@ pub struct Intake {
     queue: Mutex<Queue>,
     /// The items whose names depend on the rest of the list.
     postponed: Mutex<Vec<(ItemId, Task)>>,
+    last_address: Mutex<Option<Arc<Address>>>,
     names: AtomicU64,
     hashing: Semaphore,
 }
@@ -60,6 +61,7 @@ impl Intake {
             runtime,
             queue: Mutex::default(),
             postponed: Mutex::default(),
+            last_address: Mutex::default(),
             names: 0.into(),
             hashing,
         })
@@ -169,7 +171,7 @@ impl Intake {
         for mirror in &task.state.lock().other_mirrors {
             Address::of(mirror, sources)?;
         }
-        Address::of(&task.item.location, sources).map(Some)
+        Address::of_next(&task.item.location, sources, &mut self.last_address.lock()).map(Some)
     }
 
     fn claim(&self, task: &Task, is_last_call: bool) -> Result<Claim> {

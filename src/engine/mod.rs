@@ -3,6 +3,8 @@
 mod assembly;
 mod connection;
 mod context;
+mod deferred;
+mod descriptor_table;
 mod descriptors;
 mod direct;
 mod dispatcher;
@@ -25,6 +27,7 @@ mod tests;
 pub mod threads;
 mod transfer;
 mod walk;
+mod whole;
 
 pub use context::{Delivery, Setup};
 pub use direct::DirectConnection;

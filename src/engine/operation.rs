@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::assembly::Assembly;
 use super::context::{Context, Delivery};
+use super::deferred::defer;
 use super::link::{Flow, Link, Stop, without_secrets};
 use super::plan::Terms;
 use super::report::{Ending, Report, closed_failure, failure_of_panic};
@@ -18,10 +19,10 @@ use super::sequence;
 use super::servers::Address;
 use super::task::Task;
 use super::transfer::{Fetched, Origin, Transfer};
+use super::whole::Whole;
 use crate::model::{Failure, Version};
 use crate::pool::{ConnectionId, Event, Gain, ItemId, Operation as OperationId, Work};
 use crate::source::{Content, Part, Session};
-use crate::store::StagedFile;
 
 /// A server that sends nothing for this long counts as silent.
 const QUIET: Duration = Duration::from_secs(1);
@@ -40,7 +41,7 @@ pub struct Operation {
 
 enum Done {
     Reported(Ending),
-    Whole(StagedFile, Version),
+    Whole(Whole),
 }
 
 impl Operation {
@@ -59,7 +60,7 @@ impl Operation {
             supervise(context, (*connection, Some(*item)), &has_heard, stop, work).await
         };
         let (ending, whole) = match result {
-            Ok(Done::Whole(file, version)) => (Ending::Committing, Some((file, version))),
+            Ok(Done::Whole(whole)) => (Ending::Committing, Some(whole)),
             Ok(Done::Reported(ending)) => (ending, None),
             Err(stop) => {
                 let is_gone = matches!(&stop, Stop::Failed(failure) if failure.is_gone() && link.mirrored.is_none());
@@ -74,12 +75,10 @@ impl Operation {
             (state.route, state.collected) = (link.route, collected.filter(|_| goes_on));
         }
         context.report(Report::Ended(*connection, *item, ending));
-        if let Some((file, version)) = whole {
+        if let Some(whole) = whole {
             let (context, connection, item) = (context.clone(), *connection, *item);
-            let commit =
-                || file.commit(&version, move |saved| context.report(Report::Committed(connection, item, saved)));
             // The store reports a commit that panics as failed.
-            let _ = std::panic::catch_unwind(AssertUnwindSafe(commit));
+            defer(move || whole.commit(move |saved| context.report(Report::Committed(connection, item, saved))));
         }
     }
 
@@ -112,7 +111,7 @@ impl Operation {
             }
             (_, _, Some(destination), _) => {
                 match transfer.run(&mut Remote { operation: self, link }, destination).await? {
-                    Fetched::Whole(file, version) => return Ok(Done::Whole(file, version)),
+                    Fetched::Whole(whole) => return Ok(Done::Whole(whole)),
                     Fetched::Kept(saved) => Ending::Kept(saved),
                     Fetched::Planned => Ending::Planned,
                 }

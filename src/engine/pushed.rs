@@ -87,9 +87,9 @@ async fn save(task: &Task, meter: &Arc<Meter>, mut pushed: Pushed<'_>, is_unjudg
     let mut transfer = Transfer::new(task, meter, false);
     match transfer.run(&mut pushed, destination).await {
         Ok(Fetched::Kept(saved)) => Ok(saved),
-        Ok(Fetched::Whole(file, version)) => {
+        Ok(Fetched::Whole(whole)) => {
             let (done, committed) = oneshot::channel();
-            file.commit(&version, |saved| drop(done.send(saved)));
+            whole.commit(|saved| drop(done.send(saved)));
             committed.await.map_err(|_| broken_off())?
         }
         Err(Stop::Failed(failure)) => {

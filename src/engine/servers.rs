@@ -23,6 +23,14 @@ impl Address {
         Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
     }
 
+    /// Items tend to have the address of the one before, and sharing that saves memory and a look-up.
+    pub fn of_next(location: &Location, sources: &Sources, last: &mut Option<Arc<Self>>) -> Result<Arc<Self>> {
+        let (source, url) = sources.find(location)?;
+        let endpoint = source.endpoint(url)?;
+        last.take_if(|last| last.endpoint != endpoint);
+        Ok(last.get_or_insert_with(|| Arc::new(Self { endpoint, source: source.clone() })).clone())
+    }
+
     /// For a mirror of the item at `own`.
     pub fn of_mirror(location: &Location, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
         let (source, url) = sources.find(location)?;

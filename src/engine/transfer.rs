@@ -7,6 +7,7 @@ use super::assembly::{Assembly, Piece, Status};
 use super::link::{Flow, Stop};
 use super::meter::Meter;
 use super::task::Task;
+use super::whole::Whole;
 use crate::model::{Code, Failure, Fault, Version};
 use crate::source::{Content, Part};
 use crate::store::{Destination, OnDisk, Saved, StagedFile};
@@ -26,14 +27,13 @@ pub trait Origin: Send {
 }
 
 pub enum Fetched {
-    /// Ready for its commit.
-    Whole(StagedFile, Version),
+    Whole(Whole),
     Kept(Saved),
     Planned,
 }
 
 enum Assembled {
-    Whole(StagedFile, Version),
+    Whole(Whole),
     /// With the whole file, if the server has begun to send it.
     StartOver(Option<Content>),
 }
@@ -69,7 +69,7 @@ impl<'a> Transfer<'a> {
         loop {
             if let Some(file) = leftover.take() {
                 match Box::pin(self.assemble(origin, file, None)).await? {
-                    Assembled::Whole(file, version) => return Ok(Fetched::Whole(file, version)),
+                    Assembled::Whole(whole) => return Ok(Fetched::Whole(whole)),
                     Assembled::StartOver(content) => answer = content,
                 }
             }
@@ -92,9 +92,12 @@ impl<'a> Transfer<'a> {
             if let Some(saved) = existing.as_ref().map(|file| file.judge(&content.version)).transpose()?.flatten() {
                 return Ok(Fetched::Kept(saved));
             }
+            if Whole::can_hold(&self.task.item, &content.version) {
+                return Ok(Fetched::Whole(Whole::hold(content, &self.task.item, &destination, self.meter).await?));
+            }
             let file = destination.stage(&content.version).await?;
-            match self.assemble(origin, file, Some((content, latency))).await? {
-                Assembled::Whole(file, version) => return Ok(Fetched::Whole(file, version)),
+            match Box::pin(self.assemble(origin, file, Some((content, latency)))).await? {
+                Assembled::Whole(whole) => return Ok(Fetched::Whole(whole)),
                 Assembled::StartOver(content) => {
                     // It was made of parts, or it could not have come to this. Without them it cannot again.
                     self.task.state.lock().shuns_parts = true;
@@ -160,7 +163,7 @@ impl<'a> Transfer<'a> {
                     Err(failure.into())
                 }
             }
-            _ => Ok(Assembled::Whole(file, version)),
+            _ => Ok(Assembled::Whole(Whole::written(file, version))),
         }
     }
 

@@ -67,7 +67,10 @@ impl Dialer {
                 let tcp = tcp::connect(server).await?;
                 // A socket that has already been reset has no address.
                 let address = tcp.peer_addr().map_err(|error| server.unreachable(&error).with_fault(Fault::Crowded))?;
-                return Ok((Box::new(PromptAcks::new(tcp)) as Box<dyn Stream>, Some(address)));
+                // Plain HTTP has no handshake to speed up.
+                let stream: Box<dyn Stream> =
+                    if scheme == "http" { Box::new(tcp) } else { Box::new(PromptAcks::new(tcp)) };
+                return Ok((stream, Some(address)));
             };
             Ok((Box::pin(self.tunnel(proxy, server)).await?, None))
         };

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -56,6 +56,8 @@ impl Socket {
             builder.max_headers(MOST_HEADERS);
         }
         let handshake = builder
+            // A request is one piece, which `send` takes in less time than `writev`.
+            .writev(false)
             .title_case_headers(true)
             .allow_obsolete_multiline_headers_in_responses(true)
             .allow_spaces_after_header_name_in_responses(true)
@@ -72,12 +74,14 @@ impl Pump {
     async fn run<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
         let mut work = pin!(work);
         let pumped = poll_fn(|context| {
-            if let Poll::Ready(output) = work.as_mut().poll(context) {
+            // Only the connection moves `work` on, so that needs no waker of its own.
+            let mut poll_work = || work.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            if let Poll::Ready(output) = poll_work() {
                 return Poll::Ready(output);
             }
-            // hyper hands the connection's error to `work`, or wakes it when dropped.
+            // hyper hands the connection's error to `work`, or ends it when dropped.
             self.connection.take_if(|connection| connection.poll_unpin(context).is_ready());
-            work.as_mut().poll(context)
+            poll_work()
         });
         self.stall.watch(pumped).await
     }

@@ -51,7 +51,15 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn start(contents: Arc<Contents>, version: &Version, is_verified: bool, done: Done) {
+    pub fn start(contents: Arc<Contents>, rest: &[u8], version: &Version, is_verified: bool, done: Done) {
+        let mut report = Report { done: Some(done), result: None };
+        if !rest.is_empty()
+            && let Err(failure) = contents.write_at(0, rest)
+        {
+            drop(contents);
+            report.result = Some(Err(failure));
+            return;
+        }
         let (target, written) = (&contents.target, contents.written());
         let checksums = &target.item.checksums;
         let checksums = (!is_verified && !checksums.is_empty()).then(|| hashes::of_checksums(checksums));
@@ -64,7 +72,7 @@ impl Commit {
             comparisons: 0,
             may_replace: false,
             is_named: false,
-            report: Report { done: Some(done), result: None },
+            report,
         });
         if !written.covers(&(0..version.length.unwrap_or(0).max(label.length))) {
             commit.finish(Err(Failure::new(Code::Internal, "A file was about to be saved with a part missing")));
