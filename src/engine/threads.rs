@@ -20,9 +20,20 @@ pub fn timers() -> io::Result<Handle> {
 /// The next thread for sockets and files. A connection stays on one thread and writes in place,
 /// so a file costs no hand-over between threads.
 pub fn worker() -> io::Result<Handle> {
+    next_of(worker_count())
+}
+
+/// Many sockets get one thread more than there are cores. The system can move a thread to an idle core, and cannot
+/// move a socket. With few it would leave each thread too little to do in one go.
+pub fn worker_for_socket(sockets_before: usize) -> io::Result<Handle> {
+    const FEW: usize = 8;
+    next_of(MOST_WORKERS.min(worker_count() + usize::from(sockets_before >= FEW)))
+}
+
+fn next_of(count: usize) -> io::Result<Handle> {
     static THREADS: [LazyThread; MOST_WORKERS] = [const { Mutex::new(None) }; MOST_WORKERS];
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    start(&THREADS[TURN.fetch_add(1, Ordering::Relaxed) % worker_count()])
+    start(&THREADS[TURN.fetch_add(1, Ordering::Relaxed) % count])
 }
 
 /// One for each core. More only wake each other up, but one alone would stop all sockets for a slow write.

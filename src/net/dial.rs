@@ -67,10 +67,7 @@ impl Dialer {
                 let tcp = tcp::connect(server).await?;
                 // A socket that has already been reset has no address.
                 let address = tcp.peer_addr().map_err(|error| server.unreachable(&error).with_fault(Fault::Crowded))?;
-                // Plain HTTP has no handshake to speed up.
-                let stream: Box<dyn Stream> =
-                    if scheme == "http" { Box::new(tcp) } else { Box::new(PromptAcks::new(tcp)) };
-                return Ok((stream, Some(address)));
+                return Ok((Box::new(PromptAcks::new(tcp, scheme != "http")) as Box<dyn Stream>, Some(address)));
             };
             Ok((Box::pin(self.tunnel(proxy, server)).await?, None))
         };

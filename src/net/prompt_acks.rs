@@ -10,15 +10,18 @@ use tokio::net::TcpStream;
 
 /// Enough for any handshake and login.
 const PROMPT_READS: u8 = 16;
+/// Without a handshake, a shorter read is mostly a whole answer, which the next request acknowledges.
+const LONG_READ: usize = 8 * 1024;
 
 pub struct PromptAcks {
     tcp: TcpStream,
     reads_left: u8,
+    has_handshake: bool,
 }
 
 impl PromptAcks {
-    pub fn new(tcp: TcpStream) -> Self {
-        Self { tcp, reads_left: PROMPT_READS }
+    pub fn new(tcp: TcpStream, has_handshake: bool) -> Self {
+        Self { tcp, reads_left: PROMPT_READS, has_handshake }
     }
 }
 
@@ -29,7 +32,7 @@ impl AsyncRead for PromptAcks {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.tcp).poll_read(context, buffer))?;
-        if self.reads_left > 0 {
+        if self.reads_left > 0 && (self.has_handshake || buffer.filled().len() >= LONG_READ) {
             self.reads_left -= 1;
             #[cfg(target_os = "linux")]
             let _ = self.tcp.set_quickack(true);
