@@ -1,5 +1,7 @@
 //! What is sent, and to whom credentials may go.
 
+use std::borrow::Cow;
+
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
@@ -71,18 +73,19 @@ pub struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
-    pub fn to_http1<B: Default>(&self) -> Result<http::Request<B>> {
-        Ok(self.assemble(self.path().parse().map_err(unsendable)?, self.headers()))
+    /// The target and the headers.
+    pub fn to_http1(&self) -> (Cow<'_, str>, HeaderMap) {
+        (self.path().into(), self.headers())
     }
 
     /// For a proxy, which is given the whole URL.
-    pub fn to_proxy<B: Default>(&self, credentials: Option<&HeaderValue>) -> Result<http::Request<B>> {
+    pub fn to_proxy(&self, credentials: Option<&HeaderValue>) -> (Cow<'_, str>, HeaderMap) {
         let mut headers = self.headers();
         if let Some(credentials) = credentials {
             headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
         }
         let uri = format!("http://{}{}", &self.request.url[Position::BeforeHost..Position::AfterPort], self.path());
-        Ok(self.assemble(uri.parse().map_err(unsendable)?, headers))
+        (uri.into(), headers)
     }
 
     pub fn to_http2(&self) -> Result<http::Request<()>> {
@@ -94,13 +97,9 @@ impl Outgoing<'_> {
         for name in ["connection", "keep-alive", "proxy-connection", "te"] {
             headers.remove(name);
         }
-        Ok(self.assemble(uri.map_err(unsendable)?, headers))
-    }
-
-    fn assemble<B: Default>(&self, uri: Uri, headers: HeaderMap) -> http::Request<B> {
-        let mut request = http::Request::default();
+        let (mut request, uri) = (http::Request::default(), uri.map_err(unsendable)?);
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (self.method.clone(), uri, headers);
-        request
+        Ok(request)
     }
 
     fn path(&self) -> &str {
