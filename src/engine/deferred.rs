@@ -9,10 +9,10 @@ use std::task::Poll;
 
 use super::descriptor_table;
 
-/// Half a millisecond of small files, which bridges a server's short pauses.
+/// So many jobs may wait while answers keep coming. They fill a server's pause of about half a millisecond.
 const MOST_WAITING: usize = 32;
 /// So many are done in a row when no answer has come.
-const STRETCH: usize = 4;
+const JOBS_PER_TURN: usize = 4;
 
 thread_local! {
     static JOBS: RefCell<VecDeque<Box<dyn FnOnce()>>> = RefCell::default();
@@ -35,7 +35,7 @@ async fn serve() {
         // The sockets that have an answer run meanwhile.
         tokio::task::yield_now().await;
         let due = if waiting() == before {
-            STRETCH
+            JOBS_PER_TURN
         } else {
             let_started_tasks_run().await;
             // Each job holds a descriptor.

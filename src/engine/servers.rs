@@ -23,7 +23,7 @@ impl Address {
         Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
     }
 
-    /// Items tend to have the address of the one before, and sharing that saves memory and a look-up.
+    /// Items tend to have the address of the one before, and sharing that saves memory.
     pub fn of_next(location: &Location, sources: &Sources, last: &mut Option<Arc<Self>>) -> Result<Arc<Self>> {
         let (source, url) = sources.find(location)?;
         let endpoint = source.endpoint(url)?;

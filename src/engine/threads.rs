@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 
+use crate::pool::ConnectionId;
+
 const MOST_WORKERS: usize = 8;
 
 type LazyThread = Mutex<Option<Handle>>;
@@ -23,11 +25,11 @@ pub fn worker() -> io::Result<Handle> {
     next_of(worker_count())
 }
 
-/// Many sockets get one thread more than there are cores. The system can move a thread to an idle core, and cannot
-/// move a socket. With few it would leave each thread too little to do in one go.
-pub fn worker_for_socket(sockets_before: usize) -> io::Result<Handle> {
+/// Connections beyond the first few are spread over one thread more than there are cores, so that a core has work
+/// when one thread runs dry.
+pub fn worker_for(connection: ConnectionId) -> io::Result<Handle> {
     const FEW: usize = 8;
-    next_of(MOST_WORKERS.min(worker_count() + usize::from(sockets_before >= FEW)))
+    next_of(MOST_WORKERS.min(worker_count() + usize::from(connection >= FEW)))
 }
 
 fn next_of(count: usize) -> io::Result<Handle> {

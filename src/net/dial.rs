@@ -14,7 +14,7 @@ use tokio_rustls::client::TlsStream;
 
 use super::login::Login;
 use super::netrc::Netrc;
-use super::prompt_acks::PromptAcks;
+use super::prompt_acks::{Occasion, PromptAcks};
 use super::proxy::{self, Proxies, Proxy};
 use super::tcp::{self, Address, Stream};
 use super::tls::{self, Tls};
@@ -67,7 +67,8 @@ impl Dialer {
                 let tcp = tcp::connect(server).await?;
                 // A socket that has already been reset has no address.
                 let address = tcp.peer_addr().map_err(|error| server.unreachable(&error).with_fault(Fault::Crowded))?;
-                return Ok((Box::new(PromptAcks::new(tcp, scheme != "http")) as Box<dyn Stream>, Some(address)));
+                let occasion = if scheme == "http" { Occasion::UnfinishedAnswer } else { Occasion::Handshake };
+                return Ok((Box::new(PromptAcks::new(tcp, occasion)) as Box<dyn Stream>, Some(address)));
             };
             Ok((Box::pin(self.tunnel(proxy, server)).await?, None))
         };

@@ -1,27 +1,34 @@
-//! Acknowledges a new socket's first packets at once. A server such as OpenSSH holds back a small write until the
-//! one before is acknowledged, and Linux would wait 40 ms to do that.
+//! Acknowledges at once where a server may be waiting for that. OpenSSH and many small HTTP servers hold back a short
+//! write until the one before is acknowledged, and Linux would wait 40 ms to do so.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 /// Enough for any handshake and login.
-const PROMPT_READS: u8 = 16;
-/// Without a handshake, a shorter read is mostly a whole answer, which the next request acknowledges.
-const LONG_READ: usize = 8 * 1024;
+const MOST_ACKS: u8 = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// The socket's first reads.
+    Handshake,
+    /// A wait after a read, with no flush in between. A whole answer is acknowledged by the next request.
+    UnfinishedAnswer,
+}
 
 pub struct PromptAcks {
     tcp: TcpStream,
-    reads_left: u8,
-    has_handshake: bool,
+    occasion: Occasion,
+    acks_left: u8,
+    has_read: bool,
 }
 
 impl PromptAcks {
-    pub fn new(tcp: TcpStream, has_handshake: bool) -> Self {
-        Self { tcp, reads_left: PROMPT_READS, has_handshake }
+    pub fn new(tcp: TcpStream, occasion: Occasion) -> Self {
+        Self { tcp, occasion, acks_left: MOST_ACKS, has_read: false }
     }
 }
 
@@ -31,13 +38,18 @@ impl AsyncRead for PromptAcks {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.tcp).poll_read(context, buffer))?;
-        if self.reads_left > 0 && (self.has_handshake || buffer.filled().len() >= LONG_READ) {
-            self.reads_left -= 1;
+        let poll = Pin::new(&mut self.tcp).poll_read(context, buffer);
+        let had_read = std::mem::replace(&mut self.has_read, poll.is_ready());
+        let is_due = match self.occasion {
+            Occasion::Handshake => poll.is_ready(),
+            Occasion::UnfinishedAnswer => had_read && poll.is_pending(),
+        };
+        if is_due && self.acks_left > 0 {
+            self.acks_left -= 1;
             #[cfg(target_os = "linux")]
             let _ = self.tcp.set_quickack(true);
         }
-        Poll::Ready(Ok(()))
+        poll
     }
 }
 
@@ -59,10 +71,42 @@ impl AsyncWrite for PromptAcks {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.occasion == Occasion::UnfinishedAnswer {
+            (self.acks_left, self.has_read) = (MOST_ACKS, false);
+        }
         Pin::new(&mut self.tcp).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.tcp).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use futures::FutureExt;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[test]
+    fn every_unfinished_answer_is_acknowledged_and_no_whole_one() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().block_on(async {
+            let tcp = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let (mut client, mut server) =
+                (PromptAcks::new(tcp, Occasion::UnfinishedAnswer), listener.accept().unwrap().0);
+            for is_whole in [false, true].repeat(usize::from(MOST_ACKS) + 1) {
+                server.write_all(b"a").unwrap();
+                client.read_u8().await.unwrap();
+                if is_whole {
+                    client.flush().await.unwrap();
+                }
+                assert!(client.read_u8().now_or_never().is_none());
+                assert_eq!(client.acks_left, MOST_ACKS - u8::from(!is_whole));
+            }
+        });
     }
 }

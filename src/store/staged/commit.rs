@@ -51,10 +51,10 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn start(contents: Arc<Contents>, rest: &[u8], version: &Version, is_verified: bool, done: Done) {
+    pub fn start(contents: Arc<Contents>, unwritten: &[u8], version: &Version, is_verified: bool, done: Done) {
         let mut report = Report { done: Some(done), result: None };
-        if !rest.is_empty()
-            && let Err(failure) = contents.write_at(0, rest)
+        if !unwritten.is_empty()
+            && let Err(failure) = contents.write_at(0, unwritten)
         {
             drop(contents);
             report.result = Some(Err(failure));

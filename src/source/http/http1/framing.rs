@@ -2,11 +2,14 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use http::header::{self, HeaderMap};
+use httparse::Status::{Complete, Partial};
 
 use super::head::Malformed;
 
-/// Of a chunk's size with its extensions, and of a trailer.
-const LONGEST_LINE: usize = 16 * 1024;
+/// Of a chunk's size with its extensions, and of all trailers together.
+const LONGEST_TEXT: usize = 16 * 1024;
+const MOST_TRAILERS: usize = 100;
+const BAD_CHUNKS: &str = "its chunks are not valid";
 
 /// What comes next. A body that has ended is `Length(0)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +19,7 @@ pub enum Framing {
     ChunkSize,
     /// With 0 left, the line break after the data.
     ChunkData(u64),
-    Trailer,
+    Trailers,
 }
 
 /// `chunked` counts only as the very last word. Not even a comma or `identity` may follow it.
@@ -32,7 +35,8 @@ impl Framing {
             return Ok(if is_chunked(headers) { Self::ChunkSize } else { Self::UntilClose });
         }
         let lines = headers.get_all(header::CONTENT_LENGTH).into_iter().map(|line| line.to_str().unwrap_or_default());
-        let number = |text: &str| text.parse().ok().filter(|_| !text.starts_with('+'));
+        let number =
+            |text: &str| text.parse().ok().filter(|length| *length <= i64::MAX as u64 && !text.starts_with('+'));
         let mut lengths = lines.flat_map(|line| line.split(',')).map(|text| number(text.trim()));
         match lengths.next() {
             None => Ok(Self::UntilClose),
@@ -55,38 +59,49 @@ impl Framing {
                     *left -= count;
                     received.split_to(count as usize)
                 }
-                _ => {
-                    let Some(length) = line_length(received)? else { break };
-                    *self = self.after_line(&received[..length])?;
-                    received.advance(length);
-                    continue;
-                }
+                _ => match self.pass_text(&received[..received.len().min(LONGEST_TEXT)])? {
+                    Some((length, next)) => {
+                        received.advance(length);
+                        *self = next;
+                        continue;
+                    }
+                    None if received.len() < LONGEST_TEXT => break,
+                    None => return Err(BAD_CHUNKS.into()),
+                },
             };
             return Ok(Some(data.freeze()));
         }
         Ok(None)
     }
 
-    /// RFC 9112, 7.1.
-    fn after_line(self, line: &[u8]) -> Result<Self, Malformed> {
-        match (self, line) {
-            (Self::ChunkData(_), b"\r\n") => Ok(Self::ChunkSize),
-            (Self::Trailer, b"\r\n") => Ok(Self::Length(0)),
-            (Self::Trailer, [.., b'\r', b'\n']) => Ok(self),
-            // httparse would take a line without a digit for the last chunk.
-            (Self::ChunkSize, [first, ..]) if first.is_ascii_hexdigit() => match httparse::parse_chunk_size(line) {
-                Ok(httparse::Status::Complete((_, 0))) => Ok(Self::Trailer),
-                Ok(httparse::Status::Complete((_, size))) => Ok(Self::ChunkData(size)),
-                _ => Err("a chunk's size is not valid".into()),
-            },
-            _ => Err("its chunks are not valid".into()),
+    /// The length of what stands between chunks or after the last (RFC 9112, 7.1), and what follows it.
+    /// `None` if it has yet to end.
+    fn pass_text(self, bytes: &[u8]) -> Result<Option<(usize, Self)>, Malformed> {
+        let passed = match (self, bytes) {
+            (Self::ChunkData(_), [b'\r']) => None,
+            (Self::ChunkData(_), [b'\r', b'\n', ..]) => Some((2, Self::ChunkSize)),
+            // httparse would take a line without a digit for the last chunk, and refuses over 16 digits.
+            (Self::ChunkSize, [first, ..]) if first.is_ascii_hexdigit() => {
+                let zeros = bytes.iter().take_while(|digit| **digit == b'0').count();
+                match httparse::parse_chunk_size(&bytes[zeros..]).map_err(|_| BAD_CHUNKS)? {
+                    Complete((length, 0)) => Some((zeros + length, Self::Trailers)),
+                    Complete((length, size)) => Some((zeros + length, Self::ChunkData(size))),
+                    Partial => None,
+                }
+            }
+            (Self::Trailers, _) => {
+                match httparse::parse_headers(bytes, &mut [httparse::EMPTY_HEADER; MOST_TRAILERS])? {
+                    Complete((length, _)) => Some((length, Self::Length(0))),
+                    Partial => None,
+                }
+            }
+            _ => return Err(BAD_CHUNKS.into()),
+        };
+        // httparse lets a bare line feed pass, which here may be a byte of the file.
+        let is_bare = |pair: &[u8]| pair[1] == b'\n' && pair[0] != b'\r';
+        match passed {
+            Some((length, _)) if bytes[0] == b'\n' || bytes[..length].windows(2).any(is_bare) => Err(BAD_CHUNKS.into()),
+            passed => Ok(passed),
         }
-    }
-}
-
-fn line_length(bytes: &[u8]) -> Result<Option<usize>, Malformed> {
-    match bytes.iter().take(LONGEST_LINE).position(|byte| *byte == b'\n') {
-        None if bytes.len() >= LONGEST_LINE => Err("a line between its chunks is too long".into()),
-        end => Ok(end.map(|end| end + 1)),
     }
 }

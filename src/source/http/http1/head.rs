@@ -81,15 +81,17 @@ impl Head {
     }
 
     /// Whether another request may follow on the socket (RFC 9112, 9.3).
-    pub fn keeps_alive(&self) -> bool {
-        let has_option = |option: &str| {
-            let lines = self.headers.get_all(header::CONNECTION).into_iter().flat_map(HeaderValue::to_str);
-            lines.flat_map(|line| line.split(',')).any(|given| given.trim().eq_ignore_ascii_case(option))
-        };
+    pub fn keeps_alive(&self, request: &HeaderMap) -> bool {
         self.status != StatusCode::SWITCHING_PROTOCOLS
-            && !has_option("close")
-            && (!self.is_version_1_0 || has_option("keep-alive"))
+            && !has_option(request, "close")
+            && !has_option(&self.headers, "close")
+            && (!self.is_version_1_0 || has_option(&self.headers, "keep-alive"))
     }
+}
+
+fn has_option(headers: &HeaderMap, option: &str) -> bool {
+    let lines = headers.get_all(header::CONNECTION).into_iter().flat_map(HeaderValue::to_str);
+    lines.flat_map(|line| line.split(',')).any(|given| given.trim().eq_ignore_ascii_case(option))
 }
 
 /// A value that goes on over several lines, as one (RFC 9112, 5.2).

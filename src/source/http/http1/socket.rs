@@ -52,7 +52,7 @@ struct Wire {
 }
 
 impl Wire {
-    /// Returns whether the socket is still open.
+    /// Reads more bytes. False at the socket's end.
     async fn receive(&mut self) -> io::Result<bool> {
         let room = |received: &BytesMut| received.capacity() - received.len();
         // Bytes that were handed on may still hold the start of the buffer.
@@ -64,6 +64,13 @@ impl Wire {
             self.read_size = LARGEST_READ.min(self.read_size * 2);
         }
         Ok(count > 0)
+    }
+
+    /// Whether nothing has come since the last answer, not even the socket's end.
+    fn is_quiet(&mut self) -> bool {
+        // This tells `PromptAcks` that the read is no wait for the rest of an answer.
+        let _ = self.stream.flush().now_or_never();
+        self.received.is_empty() && self.receive().now_or_never().is_none()
     }
 
     /// The outer error is the socket's.
@@ -81,6 +88,8 @@ impl Wire {
     }
 
     async fn next_of_body(&mut self, framing: &mut Framing) -> io::Result<Option<Bytes>> {
+        // One read may bring thousands of tiny chunks, and the thread has other work.
+        tokio::task::coop::consume_budget().await;
         loop {
             let data = framing.take(&mut self.received).map_err(io::Error::other)?;
             if data.is_some() || framing.has_ended() {
@@ -106,7 +115,7 @@ pub async fn send(
     let Socket { route, age, stall, wire } = &mut socket;
     let is_new = age.take().is_some_and(|age| age.is_new());
     // What came while nothing was asked would be taken for the answer.
-    if !is_new && (!wire.received.is_empty() || wire.receive().now_or_never().is_some()) {
+    if !is_new && !wire.is_quiet() {
         return Ok(None);
     }
     let (target, headers) = match route {
@@ -122,7 +131,8 @@ pub async fn send(
         answer => answer.map_err(|error| unanswered(&error, Fault::Crowded))?.map_err(not_http)?,
     };
     let (status, framing) = (head.status, head.framing(&outgoing.method).map_err(not_http)?);
-    let mut body = Http1Body { status, framing, keeps_alive: head.keeps_alive(), lease: Some((socket, slot)) };
+    let keeps_alive = head.keeps_alive(&headers);
+    let mut body = Http1Body { status, framing, keeps_alive, lease: Some((socket, slot)) };
     if framing.has_ended() {
         body.give_back();
     }
@@ -139,9 +149,13 @@ struct Http1Body {
 
 impl Http1Body {
     fn give_back(&mut self) {
-        let mut lease = self.lease.take();
-        if let Some((socket, mut slot)) = lease.take_if(|_| self.keeps_alive && self.framing.has_ended()) {
+        let Some((mut socket, mut slot)) = self.lease.take() else { return };
+        if self.keeps_alive && self.framing.has_ended() {
             *slot = Some(socket);
+        } else {
+            // TLS says goodbye (RFC 9112, 9.8).
+            let _ = socket.wire.stream.shutdown().now_or_never();
+            drop(socket);
         }
     }
 }
@@ -157,5 +171,22 @@ impl Body for Http1Body {
             self.give_back();
         }
         Ok(data)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiny_chunks_let_other_tasks_run() {
+        const CHUNKS: usize = 10_000;
+        let mut wire = Socket::new(Box::new(tokio::io::empty()), Route::Direct, Duration::MAX).wire;
+        wire.received.extend_from_slice(&b"1\r\na\r\n".repeat(CHUNKS));
+        let mut framing = Framing::ChunkSize;
+        let read_until_pause =
+            async { (0..CHUNKS).map_while(|_| wire.next_of_body(&mut framing).now_or_never()).count() };
+        let count = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(read_until_pause);
+        assert!((1..1000).contains(&count), "{count}");
     }
 }

@@ -2,6 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 use fastrand::Rng;
+use http::header::{CONNECTION, CONTENT_LENGTH};
 use http::{HeaderMap, Method};
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
@@ -13,8 +14,8 @@ use crate::source::fuzz;
 
 const SAMPLES: [&str; 6] = [
     "HTTP/1.1 200 OK\r\nContent-Length: 11\r\nETag: \"a\"\r\n\r\nhello world",
-    "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n5;a=b\r\nhello\r\nA \r\n0123456789\r\n0\r\n\r\n",
-    "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n000\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n5;a=b\r\nhello\r\nA \r\n0123456789\r\n0\r\nA: b\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n000000000000000003\r\nabc\r\n000\r\n\r\n",
     "HTTP/1.0 200 OK\r\nLink : <a>,\r\n\t<b>\r\nConnection: keep-alive\r\n\r\nuntil the end",
     "HTTP/1.1 103 Early Hints\r\nLink: <a>\r\n\r\nHTTP/1.1 206 \r\nContent-Length: 3, 3\r\nContent-Length: 3\r\n\r\nabc",
     "HTTP/1.1 304 Not Modified\r\nContent-Length: 5\r\n\r\n",
@@ -22,7 +23,7 @@ const SAMPLES: [&str; 6] = [
 const SPLICES: [&[u8]; 14] =
     [b"", b"\r\n", b"\n", b"\r", b" ", b"0", b"1", b"f", b";", b",", b"+", b"-", b"\xff", b"ffffffffffffffff"];
 
-/// The status, the headers and the body, if all of them are there and valid.
+/// The status, the headers but for the length, and the body, if all of them are there and valid.
 type Answer = Option<(u16, HeaderMap, Vec<u8>)>;
 
 fn read_in_pieces(mut bytes: &[u8], random: &mut Rng) -> Answer {
@@ -33,7 +34,7 @@ fn read_in_pieces(mut bytes: &[u8], random: &mut Rng) -> Answer {
         received.extend_from_slice(piece);
         !piece.is_empty()
     };
-    let head = loop {
+    let mut head = loop {
         match Head::take(&mut received).ok()? {
             Some(head) => break head,
             None => receive(&mut received).then_some(())?,
@@ -47,6 +48,7 @@ fn read_in_pieces(mut bytes: &[u8], random: &mut Rng) -> Answer {
             None => break,
         }
     }
+    head.headers.remove(CONTENT_LENGTH);
     (framing.has_ended() || framing == Framing::UntilClose).then_some((head.status.as_u16(), head.headers, body))
 }
 
@@ -60,7 +62,8 @@ async fn read_with_hyper(bytes: Vec<u8>) -> Answer {
     builder.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
     let (mut sender, connection) = builder.handshake(TokioIo::new(client)).await.unwrap();
     tokio::spawn(connection);
-    let (head, body) = sender.send_request(http::Request::new(Empty::<Bytes>::new())).await.ok()?.into_parts();
+    let (mut head, body) = sender.send_request(http::Request::new(Empty::<Bytes>::new())).await.ok()?.into_parts();
+    head.headers.remove(CONTENT_LENGTH);
     Some((head.status.as_u16(), head.headers, body.collect().await.ok()?.to_bytes().into()))
 }
 
@@ -98,7 +101,8 @@ fn a_socket_is_kept_only_where_the_server_allows_it() {
         ("1.0 200 OK\r\nConnection: Keep-Alive", true),
     ] {
         let head = Head::take(&mut format!("HTTP/{start}\r\n\r\n").as_str().into()).unwrap().unwrap();
-        assert_eq!(head.keeps_alive(), keeps_alive, "{start}");
+        assert_eq!(head.keeps_alive(&HeaderMap::new()), keeps_alive, "{start}");
+        assert!(!head.keeps_alive(&HeaderMap::from_iter([(CONNECTION, "close".try_into().unwrap())])));
     }
 }
 
@@ -106,7 +110,9 @@ fn a_socket_is_kept_only_where_the_server_allows_it() {
 fn endless_lines_are_refused() {
     let endless = |start: &str, length| BytesMut::from(format!("{start}{}", "a".repeat(length)).as_str());
     assert!(Head::take(&mut endless("HTTP/1.1 200 OK\r\nA: ", 256 * 1024)).is_err());
-    for (mut framing, start) in [(Framing::ChunkSize, "1;"), (Framing::ChunkData(0), ""), (Framing::Trailer, "A: ")] {
-        assert!(framing.take(&mut endless(start, 16 * 1024)).is_err(), "{framing:?}");
+    let trailers = format!("0\r\n{}", "A: b\r\n".repeat(3000));
+    for mut bytes in [endless("1;", 16 * 1024), endless("0\r\nA: ", 16 * 1024), endless(&trailers, 0)] {
+        assert!(Framing::ChunkSize.take(&mut bytes).is_err());
     }
+    assert!(Framing::ChunkData(0).take(&mut endless("", 2)).is_err());
 }
