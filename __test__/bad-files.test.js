@@ -43,6 +43,20 @@ describe('with stopOnError: false, only the bad files fail', { concurrency: true
     }
   }
 
+  for (const how of ['destroy', 502, 503]) {
+    test(`${how}, where all other files are missing`, { timeout: 60_000 }, async (t) => {
+      const fail = how === 'destroy' ? (response) => response.destroy() : answering(how)
+      const server = await serve(t, ({ url }, response) => (url === '/0' ? fail : answering(404))(response))
+      const { errors } = await rejectionOf(
+        pooledDownload(http(), ignore, range(16).map(server.url), 2, { stopOnError: false }),
+      )
+      assert.deepEqual(
+        errors.map(({ cause }) => cause.status),
+        [Number(how) || undefined, ...Array(15).fill(404)],
+      )
+    })
+  }
+
   test('ServerBusyError from your own download', { timeout: 60_000 }, async () => {
     const isBad = (item) => item >= 100 && item < 130
     const pool = recordingPool({ download: (item) => isBad(item) && raise(new ServerBusyError()) })

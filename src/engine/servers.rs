@@ -53,7 +53,7 @@ pub struct Server {
     pub address: Arc<Address>,
     /// What its files fail with if it is given up.
     pub last_failure: Option<Failure>,
-    /// The latest file that it served, which a check asks for again.
+    /// What a check asks for again: the latest file that it served, or else the first that failed for good.
     pub known_good: Option<Arc<Task>>,
 }
 

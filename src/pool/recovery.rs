@@ -43,7 +43,7 @@ impl Scheduler {
                     attempt.job.refusals = 0;
                 }
                 self.passed(server, &attempt);
-                self.servers[server].known_good.take_if(|_| job.work == Work::Check);
+                self.choose_witness_after(server, job, fault);
                 if job.is_item() {
                     self.use_retry(server, job, fault == Fault::Unknown, false);
                 }
@@ -52,6 +52,16 @@ impl Scheduler {
         self.release(id);
         if is_spent && !self.is_halted() {
             self.retire(id);
+        }
+    }
+
+    /// For a failure that is the file's own. Until a file is served, such an answer is all that a check can ask for.
+    fn choose_witness_after(&mut self, id: ServerId, job: Job, fault: Fault) {
+        let server = &mut self.servers[id];
+        if server.has_served {
+            server.known_good.take_if(|_| job.work == Work::Check);
+        } else if job.is_file() && fault == Fault::Permanent && self.config.built_in {
+            server.known_good.get_or_insert(job.item);
         }
     }
 

@@ -153,6 +153,9 @@ impl Dispatcher {
                     self.downloaded(id, item, server, &task, outbox);
                     return self.committed(id, item, Err(failure), outbox);
                 }
+                if fault == Fault::Permanent && task.folder.is_none() {
+                    self.servers[server].known_good.get_or_insert_with(|| task.clone());
+                }
                 task.state.lock().failure = Some(self.blame(server, failure, outbox).into());
                 outbox.events.push(Event::DownloadFailed(id, item, fault, gain));
             }

@@ -108,3 +108,18 @@ fn bad_files_cost_few_round_trips_at_a_distance() {
         }
     }
 }
+
+#[test]
+fn a_missing_file_shows_that_the_server_is_up() {
+    for fault in [Fault::Crowded, Fault::Transient, BUSY] {
+        for (width, max) in SHAPES {
+            for bad in [0, 15] {
+                let fail = move |item| Some(if item == bad { fault } else { Fault::Permanent });
+                let record =
+                    simulate(built_in(16, max), World::new(16, wide(width)).failing(move |request| fail(request.item)));
+                assert_eq!((record.outcome, record.failed.len()), (Some(Outcome::SomeFailed), 16));
+                assert_within!(record.ended_at, ..secs(10), (fault, width, max, bad));
+            }
+        }
+    }
+}
