@@ -6,7 +6,7 @@ const { test } = require('node:test')
 const pooledDownload = require('..')
 const { raise, recordingPool } = require('./support/pool.js')
 const { serve } = require('./support/server.js')
-const { never, range, rejectionOf, runScript, sleep, tempDir, until } = require('./support/util.js')
+const { never, range, rejectionOf, runScript, seeded, sleep, tempDir, until } = require('./support/util.js')
 
 const run = (pool, list, max, options) => pooledDownload(pool.connect, pool.save, list, max, options)
 const boom = new Error('boom')
@@ -64,6 +64,20 @@ test('look-ahead is bounded, and rule 3 holds with a slow connection', async () 
   await run(pool, list(), 8)
   assert.deepEqual(pool.counts().sort(), [666, 667, 667])
   assert.ok(mostAhead <= 256 + 3, `${mostAhead}`)
+})
+
+test('an item stays itself while those around it finish in any order', async () => {
+  const [random, saved] = [seeded('order'), []]
+  async function* items() {
+    for (const number of range(1000)) yield random() < 0.05 ? await sleep(0, { number }) : { number }
+  }
+  const connect = () => ({ download: ({ number }) => sleep(random() < 0.1 ? 20 : 0, number), close() {} })
+  const onSaved = ({ item }) => saved.push(item.number)
+  await pooledDownload(connect, (number, item) => assert.equal(item.number, number), items(), 50, { onSaved })
+  assert.deepEqual(
+    saved.sort((a, b) => a - b),
+    range(1000),
+  )
 })
 
 test('finished items are not kept', async () => {

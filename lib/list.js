@@ -3,7 +3,7 @@
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
 const { EventCode } = require('./addon.js')
-const { deleteRange } = require('./delete-range.js')
+const { HeldItems } = require('./held-items.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('./run.js').Run} Run */
@@ -61,8 +61,7 @@ class StreamedList {
   length = undefined
 
   #iterator
-  /** @type {Map<number, unknown>} */
-  #values = new Map()
+  #values = new HeldItems()
   #read = 0
   /** @type {unknown[]} */
   #unannounced = []
@@ -87,7 +86,7 @@ class StreamedList {
    * @param {number} end
    */
   release(first, end) {
-    deleteRange(this.#values, first, end)
+    this.#values.release(first, end)
   }
 
   /**
@@ -137,7 +136,7 @@ class StreamedList {
 
   /** @param {unknown} value */
   #take(value) {
-    this.#values.set(this.#read++, value)
+    this.#read++
     this.#unannounced.push(value)
   }
 
@@ -160,7 +159,10 @@ class StreamedList {
   /** @param {Run} run */
   #announce = (run) => {
     this.#announcement = undefined
-    if (!this.#isOver && this.#unannounced.length > 0) run.announce(this.#unannounced.splice(0))
+    if (this.#isOver || this.#unannounced.length === 0) return
+    const values = this.#unannounced.splice(0)
+    this.#values.add(values)
+    run.announce(values)
   }
 }
 
