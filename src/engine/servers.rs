@@ -19,8 +19,7 @@ pub struct Address {
 
 impl Address {
     pub fn of(location: &Location, sources: &Sources) -> Result<Arc<Self>> {
-        let (source, url) = sources.find(location)?;
-        Ok(Arc::new(Self { endpoint: source.endpoint(url)?, source: source.clone() }))
+        Self::of_next(location, sources, &mut None)
     }
 
     /// Items tend to have the address of the one before, and sharing that saves memory.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::assembly::check_length;
 use super::meter::Meter;
 use crate::model::{Item, Result, Version};
-use crate::source::Content;
+use crate::source::{Content, joined};
 use crate::store::{Destination, Saved, StagedFile};
 
 /// A file up to this size waits in memory, so that it is written while the server works on the next request.
@@ -50,13 +50,4 @@ impl Whole {
     pub fn commit(self, done: impl FnOnce(Result<Saved>) + Send + 'static) {
         self.file.commit(&self.version, &self.unwritten, done);
     }
-}
-
-fn joined(start: Bytes, rest: Bytes) -> Bytes {
-    if start.is_empty() {
-        return rest;
-    }
-    let mut joined = bytes::BytesMut::from(start);
-    joined.extend_from_slice(&rest);
-    joined.freeze()
 }

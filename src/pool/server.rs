@@ -60,7 +60,7 @@ pub struct Server {
     /// Its jobs that redirects have taken to other servers.
     pub away: usize,
     pub next_turn: Turn,
-    /// A file that has arrived from it or else been answered for good, and the turn at which that was last asked for as a check.
+    /// A file that has arrived from it or else been answered for good, and the turn at which a check last asked for it.
     pub known_good: Option<ItemId>,
     pub checked_at: Turn,
     pub is_checking: bool,

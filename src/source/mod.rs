@@ -15,7 +15,7 @@ use url::Url;
 use crate::model::{Code, Failure, Location, Result};
 pub use http::{length_if_whole, refuse_page};
 pub use session::{
-    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source,
+    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source, joined,
 };
 
 /// The sources of one `connect` function, by scheme.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -140,6 +140,16 @@ pub trait Body: Send {
     fn other_form_matches(&self) -> bool {
         false
     }
+}
+
+/// A body's bytes so far and its next chunk, as one. The first chunk is not copied.
+pub fn joined(start: Bytes, chunk: Bytes) -> Bytes {
+    if start.is_empty() {
+        return chunk;
+    }
+    let mut joined = BytesMut::from(start);
+    joined.extend_from_slice(&chunk);
+    joined.freeze()
 }
 
 pub struct Listing {

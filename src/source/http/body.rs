@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::model::{Result, Verifier};
-use crate::source::Body;
+use crate::source::{Body, joined};
 
 /// A body whose start has been read, and is given again.
 struct Replayed {
@@ -26,12 +26,7 @@ pub async fn peek<T>(
     let (mut start, mut verdict, mut ending) = (Bytes::new(), None, None);
     while verdict.is_none() && ending.is_none() && start.len() < limit {
         match body.chunk().await {
-            Ok(Some(chunk)) if start.is_empty() => start = chunk,
-            Ok(Some(chunk)) => {
-                let mut joined = BytesMut::from(start);
-                joined.extend_from_slice(&chunk);
-                start = joined.freeze();
-            }
+            Ok(Some(chunk)) => start = joined(start, chunk),
             other => ending = Some(other.map(drop)),
         }
         verdict = judge(&start[..start.len().min(limit)]);

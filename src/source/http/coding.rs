@@ -12,6 +12,7 @@ use super::decoder::{Coding, Decoder, is_gzipped_twice};
 use super::disposition;
 use super::extension::Extension;
 use super::http1::is_chunked;
+use super::version::elements;
 use crate::model::{Checksum, Code, Failure, Result, Verifier};
 use crate::source::{Body, Request};
 
@@ -89,8 +90,7 @@ impl Codings {
 }
 
 fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    let tokens = headers.get_all(name).into_iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
-    tokens.map(str::trim).filter(|token| !token.is_empty() && !token.eq_ignore_ascii_case("identity"))
+    elements(headers, name).filter(|token| !token.is_empty() && !token.eq_ignore_ascii_case("identity"))
 }
 
 /// The user's names for the file come before the server's.

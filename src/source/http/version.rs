@@ -76,3 +76,8 @@ fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {
 pub fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
+
+/// The elements of a list over all of a header's lines. A line that is not ASCII is the one element `?`.
+pub fn elements(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers.get_all(name).into_iter().flat_map(|line| line.to_str().unwrap_or("?").split(',')).map(str::trim)
+}

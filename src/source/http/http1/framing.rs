@@ -4,7 +4,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use http::header::{self, HeaderMap};
 use httparse::Status::{Complete, Partial};
 
-use super::head::Malformed;
+use super::Malformed;
+use crate::source::http::version::elements;
 
 /// Of a chunk's size with its extensions, and of all trailers together.
 const LONGEST_TEXT: usize = 16 * 1024;
@@ -34,10 +35,9 @@ impl Framing {
         if headers.contains_key(header::TRANSFER_ENCODING) {
             return Ok(if is_chunked(headers) { Self::ChunkSize } else { Self::UntilClose });
         }
-        let lines = headers.get_all(header::CONTENT_LENGTH).into_iter().map(|line| line.to_str().unwrap_or_default());
         let number =
             |text: &str| text.parse().ok().filter(|length| *length <= i64::MAX as u64 && !text.starts_with('+'));
-        let mut lengths = lines.flat_map(|line| line.split(',')).map(|text| number(text.trim()));
+        let mut lengths = elements(headers, header::CONTENT_LENGTH).map(number);
         match lengths.next() {
             None => Ok(Self::UntilClose),
             Some(Some(length)) if lengths.all(|other| other == Some(length)) => Ok(Self::Length(length)),

@@ -1,18 +1,17 @@
 //! The start line and the headers of a request and of an answer.
 
-use std::error::Error;
 use std::mem::MaybeUninit;
 
 use bytes::{Buf, BytesMut};
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 
+use super::Malformed;
 use super::framing::Framing;
+use crate::source::http::version::elements;
 
 const LONGEST_HEAD: usize = 256 * 1024;
 const MOST_HEADERS: usize = 1000;
-
-pub type Malformed = Box<dyn Error + Send + Sync>;
 
 /// Neither a parsed URL nor a header can hold a line break.
 pub fn write_request(method: &Method, target: &str, headers: &HeaderMap, bytes: &mut Vec<u8>) {
@@ -90,8 +89,7 @@ impl Head {
 }
 
 fn has_option(headers: &HeaderMap, option: &str) -> bool {
-    let lines = headers.get_all(header::CONNECTION).into_iter().flat_map(HeaderValue::to_str);
-    lines.flat_map(|line| line.split(',')).any(|given| given.trim().eq_ignore_ascii_case(option))
+    elements(headers, header::CONNECTION).any(|given| given.eq_ignore_ascii_case(option))
 }
 
 /// A value that goes on over several lines, as one (RFC 9112, 5.2).

@@ -8,3 +8,5 @@ mod tests;
 
 pub use framing::is_chunked;
 pub use socket::{Route, Socket, send};
+
+type Malformed = Box<dyn std::error::Error + Send + Sync>;

@@ -10,8 +10,9 @@ use http::{HeaderValue, StatusCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::OwnedMutexGuard;
 
+use super::Malformed;
 use super::framing::Framing;
-use super::head::{Head, Malformed, write_request};
+use super::head::{Head, write_request};
 use crate::model::{Code, Failure, Fault, Result};
 use crate::net::{StallTimer, Stream};
 use crate::source::Body;
