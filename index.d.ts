@@ -67,6 +67,12 @@ declare namespace pooledDownload {
     requestsPerSecond?: number | undefined
     /** The most bytes that a built-in source receives in a second, over the whole run. */
     bytesPerSecond?: number | undefined
+    /** How long a fresh file on FTP or SFTP must keep its size and time before it is saved, in milliseconds. Default: 5,000. */
+    stillFor?: number | undefined
+    /** Reads each FTP or SFTP file to its end and accepts what came, whatever its size was. Default: `false`. */
+    ignoreSize?: boolean | undefined
+    /** A file of more bytes fails with `ERR_TOO_LARGE`. It needs a built-in source or `toDirectory()`. */
+    maxFileSize?: number | undefined
     /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. It needs a built-in source or `toDirectory()`. */
     dryRun?: boolean | undefined
     /** Called at most ten times a second, and once more at the end. */
@@ -89,6 +95,10 @@ declare namespace pooledDownload {
     /** With `toDirectory()`: those of `saved` that were written, and those that were there already. */
     downloaded?: number
     unchanged?: number
+    /** With `existing: 'skip'`: those of `saved` whose name was taken, and that were not compared. */
+    skipped?: number
+    /** Present if folders had entries that are no files: dead links, loops, pipes. `onTrace` names each. */
+    leftOut?: number
     /** The bytes received by a built-in source, or else given to `toDirectory()`. Absent if neither is in use. */
     bytes?: number
     /** With a built-in source: the bytes that the transfers under way have yet to receive, where the server said. */
@@ -102,8 +112,8 @@ declare namespace pooledDownload {
     item: Item
     /** With `toDirectory()`: the file's path in the directory, with `/` between its parts. */
     path: string | undefined
-    /** `'planned'` comes only from a dry run. */
-    status: 'downloaded' | 'unchanged' | 'planned'
+    /** `'skipped'` comes only from `existing: 'skip'`, and `'planned'` from a dry run. */
+    status: 'downloaded' | 'unchanged' | 'skipped' | 'planned'
     /** The file's length, unless both `connect` and `save` are your own, or it is only planned. */
     bytes: number | undefined
   }
@@ -159,6 +169,8 @@ declare namespace pooledDownload {
     http?: httpTypes.HttpOptions | undefined
     ftp?: ftpTypes.FtpOptions | undefined
     sftp?: sftpTypes.SftpOptions | undefined
+    /** For each of the three that has none of its own. */
+    secretsFor?: httpTypes.HttpOptions['secretsFor']
   }
 
   export type BuiltInConnect<Contents> = () => {
@@ -223,9 +235,11 @@ declare namespace pooledDownload {
       | 'ERR_PATH_CONFLICT'
       | 'ERR_PROXY'
       | 'ERR_REDIRECT'
+      | 'ERR_SECOND_HOST'
       | 'ERR_SERVER_BUSY'
       | 'ERR_SFTP_STATUS'
       | 'ERR_SSH_CONFIG'
+      | 'ERR_STILL_CHANGING'
       | 'ERR_TIMEOUT'
       | 'ERR_TLS'
       | 'ERR_TOO_LARGE'
@@ -236,6 +250,8 @@ declare namespace pooledDownload {
     reason: string
     /** The HTTP status, FTP reply code or SFTP status, if there was one. */
     status: number | undefined
+    /** The path in the directory of an FTP or SFTP file that arrived whole and could not get its own name. */
+    keptAs?: string
   }
 
   /** Throw it from `download` to say that the server is full. The file is tried again, and the pool shrinks. */

@@ -67,3 +67,18 @@ describe('ServerBusyError', { concurrency: true }, () => {
     pool.assertClosed()
   })
 })
+
+for (const [status, headers] of [
+  [429, { ratelimit: '"burst";r=9;t=1, "resolvers";r=0;t=7200' }],
+  [429, { ratelimit: 'limit=10, remaining=0, reset=7200' }],
+  [503, { 'ratelimit-remaining': 0, 'ratelimit-reset': 7200 }],
+  [403, { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 1_700_007_200, date: new Date(1.7e12).toUTCString() }],
+]) {
+  test(`a wait is read from ${Object.entries(headers)[0].join(': ')}`, async (t) => {
+    const { url } = await serve(t, (_, response) => response.writeHead(status, headers).end())
+    for (const connect of [pooledDownload.http(), () => ({ download: (item) => fetch(item), close() {} })]) {
+      const run = pooledDownload(connect, pooledDownload.toDirectory(tempDir(t)), [url('a')], 1)
+      await assert.rejects(run, { code: 'ERR_SERVER_BUSY', retryAfter: 7_200_000 })
+    }
+  })
+}

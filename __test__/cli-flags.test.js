@@ -197,7 +197,7 @@ describe('flags, against a server', { concurrency: 3 }, () => {
     const { server, url, cwd, run } = await setUp(t)
     await run(url('a'))
     const { code, stdout, stderr } = await run(url('a'), url('b'), '--skip-existing', '--dry-run', '--failed', 'f')
-    assert.deepEqual([code, stdout, stderr], [0, `b\t${url('b')}\n`, '1 file to download, 1 unchanged.\n'])
+    assert.deepEqual([code, stdout, stderr], [0, `b\t${url('b')}\n`, '1 file to download, 1 skipped.\n'])
     assert.equal(server.requests.length, 1)
     assertFolder(cwd, { 'out/a': '/a' })
   })

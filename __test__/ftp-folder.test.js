@@ -4,7 +4,7 @@ const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const pooledDownload = require('..')
 const { fetchAll, serveFtp } = require('./support/ftp-server.js')
-const { filesIn, rejectionOf, tempDir } = require('./support/util.js')
+const { assertFolder, filesIn, rejectionOf, tempDir } = require('./support/util.js')
 
 const TREE = { a: 'first', 'sub/b c': 'second', 'sub/deep/d': 'third' }
 const WITHOUT_MLSD = { FEAT: '500 Unknown', MLSD: '500 Unknown' }
@@ -37,21 +37,79 @@ for (const [name, on] of Object.entries({
   })
 }
 
-test("a listing's local time is trusted only once MDTM shows that it has passed", async (t) => {
-  for (const [minutesAgo, asked] of [
-    [10, 0],
-    [-1, 1],
-  ]) {
-    const time = Date.now() - minutesAgo * 60_000
-    const [, day, month, , clock] = new Date(time - 8 * 3_600_000).toUTCString().split(' ')
-    const MDTM = `213 ${new Date(time).toISOString().replace(/\D/g, '').slice(0, 14)}`
-    const on = { ...WITHOUT_MLSD, MDTM, LIST: unixAt(`${month} ${day} ${clock.slice(0, 5)}`) }
+for (const minutesAhead of [-8 * 60, -7, 0, 9 * 60]) {
+  test(`a rewrite within the listed minute is seen, on a server whose clock is ${minutesAhead} minutes ahead`, async (t) => {
+    const minute = Math.floor(Date.now() / 60_000 + minutesAhead) * 60_000
+    const [, day, month, , clock] = new Date(minute).toUTCString().split(' ')
+    const on = { ...WITHOUT_MLSD, LIST: unixAt(`${month} ${day} ${clock.slice(0, 5)}`) }
     const [server, out] = [await serveFtp(t, { a: 'first' }, { on }), tempDir(t)]
-    await mirror(server, out)
-    server.packets.length = 0
-    await mirror(server, out)
-    assert.equal(server.sent('RETR').length, asked)
-  }
+    const run = () =>
+      pooledDownload(
+        pooledDownload.ftp(),
+        pooledDownload.toDirectory(out, { existing: 'overwrite' }),
+        everything(server),
+        1,
+        { stillFor: 0 },
+      )
+    server.times.a = minute
+    await run()
+    Object.assign(server, { files: { a: 'other' }, times: { a: minute + 1000 } })
+    await run()
+    assertFolder(out, { a: 'other' })
+  })
+}
+
+test('a listing that the server cut short gives its files, and then fails', async (t) => {
+  const lines = (session) =>
+    session
+      .entries('.')
+      .slice(0, 2)
+      .map(([name]) => `type=file; ${name}\r\n`)
+  const MLSD = (session) => session.send(lines(session).join(''), { last: '226 Output truncated to 2 matches' })
+  const server = await serveFtp(t, { a: 'a', b: 'b', c: 'c' }, { on: { MLSD } })
+  const [out, other, [folder]] = [tempDir(t), tempDir(t), everything(server)]
+  await assert.rejects(mirror(server, out), { code: 'ERR_FTP_STATUS', message: /did not list all.*truncated to 2/ })
+  const { errors } = await rejectionOf(
+    pooledDownload(pooledDownload.ftp(), pooledDownload.toDirectory(other), [folder], 4, { stopOnError: false }),
+  )
+  assert.deepEqual(
+    errors.map(({ item }) => item === folder),
+    [true],
+  )
+  for (const each of [out, other]) assertFolder(each, { a: 'a', b: 'b' })
+})
+
+test("a folder's own name in the last reply is not taken for a failure", async (t) => {
+  const MLSD = (session) => session.send('type=file; a\r\n', { last: `226 Sent "${session.folder}"` })
+  const { url } = await serveFtp(t, { 'failed/a': 'a' }, { on: { MLSD } })
+  assert.deepEqual(await fetchAll([{ url: url('failed/'), recursive: true }]), { a: 'a' })
+})
+
+test('a file and a folder of one name both arrive, and two files of one name are a failure', async (t) => {
+  let listing = 'type=file; a\r\ntype=dir; a\r\ntype=dir; a\r\n'
+  const MLSD = (session, _, usual) => (session.folder === '/home' ? session.send(listing) : usual())
+  const [server, out] = [await serveFtp(t, { a: 'file', 'a/b': 'inside' }, { on: { MLSD } }), tempDir(t)]
+  await mirror(server, out)
+  assertFolder(out, { [filesIn(out).find((name) => /^a-[\da-f]{8}$/.test(name))]: 'file', 'a/b': 'inside' })
+  listing = 'type=file;size=4; a\r\ntype=file;size=5; a\r\n'
+  await assert.rejects(mirror(server, tempDir(t)), { message: /several files named "a"/ })
+})
+
+test('what is no file is counted and named', async (t) => {
+  const MLSD = (session) => session.send('type=file; a\r\ntype=OS.unix=slink:x; dead\r\ntype=OS.unix=chr-1/3; null\r\n')
+  const [server, trace, counts] = [await serveFtp(t, { a: 'a' }, { on: { MLSD } }), [], []]
+  await mirror(server, tempDir(t), {
+    onTrace: (line) => trace.push(line),
+    onProgress: ({ leftOut }) => counts.push(leftOut),
+  })
+  assert.equal(counts.at(-1), 2)
+  assert.match(trace.join('\n'), /Leaving out \S+\/dead, which is a link that leads nowhere\n.*\/null, which is a pipe/)
+})
+
+test('a name that turns the text around is repaired', async (t) => {
+  const [server, out] = [await serveFtp(t, { [Buffer.from('a\u202etxt.exe').toString('latin1')]: 'a' }), tempDir(t)]
+  await mirror(server, out)
+  assert.match(filesIn(out).join(), /^a_txt-[\da-f]{8}\.exe$/)
 })
 
 test('names that are not UTF-8 download, and stay apart', async (t) => {

@@ -28,13 +28,50 @@ test('the login is that of the URL, the options or netrc, or else anonymous', as
     ['', {}, ['USER anonymous', 'PASS ftp@example.com']],
     ['', LOGIN, ['USER me', 'PASS hunter2']],
     ['a%40b:p%3A%20w@', LOGIN, ['USER a@b', 'PASS p: w']],
-    ['other@', LOGIN, ['USER other', 'PASS ']],
+    ['', { user: 'me', password: '' }, ['USER me', 'PASS ']],
     ['', { netrc }, ['USER third', 'PASS from-netrc']],
   ]) {
     const { url, sent } = await serveFtp(t, FILES)
     await fetchAll([url('f0').replace('//', `//${inUrl}`)], { source })
     assert.deepEqual([...sent('USER'), ...sent('PASS')], expected)
   }
+})
+
+test("no password is sent for a user who has none, not even another user's", async (t) => {
+  for (const [inUrl, source] of [
+    ['', { user: 'me' }],
+    ['other@', LOGIN],
+  ]) {
+    const { url, sent } = await serveFtp(t, FILES)
+    const { code, message } = await failureOf(fetchAll([url('f0').replace('//', `//${inUrl}`)], { source, retries: 3 }))
+    assert.deepEqual([code, sent('USER').length, sent('PASS')], ['ERR_LOGIN', 1, []])
+    assert.match(message, /asks for a password/)
+  }
+})
+
+for (const lingers of [0, 300]) {
+  test(`a login that is refused as one too many works again after a cut, whose slot lingers ${lingers} ms`, async (t) => {
+    let [logins, transfers] = [0, 0]
+    const PASS = (session, _, usual) => {
+      if (logins > 0) return session.socket.end('530 Nein\r\n')
+      logins++
+      session.socket.on('close', () => setTimeout(() => logins--, lingers))
+      return usual()
+    }
+    const RETR = (session, ...rest) => (++transfers === 4 ? session.socket.destroy() : slowly(session, ...rest))
+    const { urls } = await serveFtp(t, FILES, { on: { PASS, RETR } })
+    assert.deepEqual(await fetchAll(urls, { max: 4, source: LOGIN }), FILES)
+  })
+}
+
+test('a password that stops working in mid-run is tried twice more at most', async (t) => {
+  const PASS = (session, _, usual) => (server.sent('PASS').length > 1 ? session.say('530 No') : usual())
+  const server = await serveFtp(t, FILES, { on: { PASS, RETR: (session) => session.socket.destroy() } })
+  assert.equal(
+    (await failureOf(fetchAll(server.urls, { source: LOGIN, retries: 9, stopOnError: false }))).code,
+    'ERR_LOGIN',
+  )
+  assert.equal(server.sent('PASS').length, 3)
 })
 
 test('a server that wants no password gets none', async (t) => {

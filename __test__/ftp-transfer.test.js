@@ -11,7 +11,7 @@ const FILES = Object.fromEntries(range(6).map((index) => [`f${index}`, `file ${i
 const LARGE = bytesOf('large', 3 * 2 ** 20)
 const IMPATIENT = { stallTimeout: 500 }
 
-const isPortAskedAhead = (lines) => lines.at(-1) === 'EPSV' && /^RETR/.test(lines.at(-2))
+const isPortAskedAhead = (lines) => lines.at(-1) === 'EPSV' && lines.some((line) => /^RETR/.test(line))
 const toFolder = (out, list, options) =>
   pooledDownload(pooledDownload.ftp(), pooledDownload.toDirectory(out), list, 1, options)
 
@@ -20,7 +20,7 @@ test('on a server that queues commands, a file takes one packet', async (t) => {
   assert.deepEqual(await fetchAll(urls), FILES)
   assert.deepEqual(
     packets.filter((lines) => lines[0] !== 'QUIT').slice(-3),
-    [3, 4, 5].map((index) => [...['SIZE', 'MDTM', 'RETR'].map((verb) => `${verb} /home/f${index}`), 'EPSV']),
+    [3, 4, 5].map((index) => [...['SIZE', 'MDTM', 'RETR', 'MDTM'].map((verb) => `${verb} /home/f${index}`), 'EPSV']),
   )
 })
 
@@ -138,7 +138,7 @@ test('a session that the server has ended is replaced without a retry', async (t
     return session.count === 3 ? session.socket.end('421 Timeout\r\n') : usual()
   }
   const server = await serveFtp(t, FILES, { on: { SIZE } })
-  assert.deepEqual(await fetchAll(server.urls), FILES)
+  assert.deepEqual(await fetchAll(server.urls, { stillFor: 0 }), FILES)
   assert.equal(server.sockets, 3)
 })
 
@@ -189,13 +189,34 @@ for (const [name, on, isResumed] of [
   })
 }
 
-test('a file whose time is now is not taken for unchanged', async (t) => {
-  const soon = new Date(Date.now() + 60_000).toISOString().replace(/\D/g, '').slice(0, 14)
-  const [server, out] = [await serveFtp(t, { a: 'first' }, { on: { MDTM: `213 ${soon}` } }), tempDir(t)]
-  await toFolder(out, server.urls)
-  server.files.a = 'other'
-  await assert.rejects(toFolder(out, server.urls), { code: 'ERR_FILE_EXISTS' })
-})
+for (const refusal of ['451 Restart not permitted', '554 Invalid REST parameter']) {
+  test(`a file starts over if its restart gets "${refusal}"`, async (t) => {
+    let transfers = 0
+    const REST = (session, _, usual) => {
+      session.hasRestarted = true
+      return usual()
+    }
+    const RETR = (session, _, usual) => {
+      if (session.hasRestarted) return session.say(refusal)
+      return ++transfers > 1 ? usual() : session.send(LARGE.subarray(0, 2 ** 21), { last: '426 Cut' })
+    }
+    const [server, out] = [await serveFtp(t, { large: LARGE, ...FILES }, { on: { REST, RETR } }), tempDir(t)]
+    await assert.rejects(toFolder(out, server.urls), { status: 426 })
+    await toFolder(out, server.urls)
+    assertFolder(out, { large: LARGE, ...FILES })
+  })
+}
+
+for (const [kind, speaksTelnet] of [
+  ['speaks Telnet', true],
+  ['does not speak Telnet', false],
+]) {
+  test(`byte 255 in a name reaches a server that ${kind}`, async (t) => {
+    const TYPE = (session, type) => session.say(speaksTelnet || type === 'I' ? '200 Fine' : '500 What?')
+    const server = await serveFtp(t, { [speaksTelnet ? 'a\xff\xff' : 'a\xff']: 'found' }, { on: { TYPE } })
+    assert.deepEqual(Object.values(await fetchAll([server.url('a%FF')])), ['found'])
+  })
+}
 
 test('a transfer that is dropped leaves its session fit for the next file', async (t) => {
   const server = await serveFtp(t, { large: LARGE, ...FILES })

@@ -176,9 +176,23 @@ describe('an HTML page', () => {
     })
   })
 
+  test("is refused under any extension that is not a page's, however it is labelled", async (t) => {
+    for (const headers of [
+      HTML,
+      {},
+      { 'content-type': 'text/plain' },
+      { 'content-type': 'application/octet-stream' },
+    ]) {
+      const { url } = await serveBytes(t, PAGE, headers)
+      for (const name of ['model.pt', 'genome.fa', 'install.sh', 'a.csv', 'a.7z.001', 'libc.so.6', 'a.fastq_trimmed']) {
+        await assert.rejects(get(url(name)), { code: 'ERR_HTML_PAGE' }, name)
+      }
+    }
+  })
+
   test('is saved where a page may be meant', async (t) => {
     const { url } = await serveBytes(t, PAGE, HTML)
-    const names = ['', 'a', 'a.html', 'a.php', 'a.zip/', 'wiki/Node.js', 'abs/2301.12345', 'users/j.doe', 'a?b.zip']
+    const names = ['', 'a', 'a.html', 'a.php', 'a.zip/', 'abs/2301.12345', 'abs/2301.12345v2', 'v1.2', 'a?b.zip']
     for (const item of [...names.map(url), { url: url('a.zip'), path: 'a.html' }])
       assert.equal(`${await get(item)}`, PAGE)
     for (const [name, headers] of [

@@ -138,7 +138,7 @@ describe('failures', { concurrency: true }, () => {
     [
       'a huge announced length',
       'HTTP/1.1 200 OK\r\nContent-Length: 9000000000000000000\r\n\r\nx',
-      'ERR_CONNECTION_LOST',
+      process.platform === 'win32' ? 'ERR_CONNECTION_LOST' : 'ERR_WRITE',
     ],
     ['no answer', '', 'ERR_CONNECTION_LOST'],
     ['two lengths', 'HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab', 'ERR_BAD_RESPONSE'],
@@ -152,6 +152,15 @@ describe('failures', { concurrency: true }, () => {
       assertFolder(done.folder, {})
     })
   }
+
+  test('a header line that is not valid is passed over', async (t) => {
+    const { url } = await serveRaw(t, (socket) =>
+      socket.write('HTTP/1.1 200 OK\r\nBad Header: 1\r\nno colon\r\nContent-Length: 2\r\n\r\nab'),
+    )
+    const done = download(t, [url('a')], 1)
+    await done
+    assertFolder(done.folder, { a: 'ab' })
+  })
 
   test('a body that ends with the connection is whole, unless that is reset', async (t) => {
     const { url } = await serveRaw(t, (socket, request) => {

@@ -154,3 +154,20 @@ describe('mirrors', { concurrency: true }, () => {
     )
   })
 })
+
+test("a field that is nearly one of ours is refused, and the user's own are not", async (t) => {
+  const { url } = await serve(t)
+  const run = (fields) => pooledDownload(http(), () => {}, [{ url: url('a'), ...fields }], 1)
+  for (const fields of [
+    { exlude: '*.tmp' },
+    { inculde: ['a'] },
+    { Path: 'b' },
+    { paht: 'b' },
+    { szie: 2 },
+    { mirror: url('b') },
+    { recursve: true },
+  ]) {
+    await assert.rejects(run(fields), { code: 'ERR_INVALID_ITEM', message: /Did you mean/ }, Object.keys(fields)[0])
+  }
+  await run({ site: 'north', id: 1, date: new Date(), modifiedAt: 0, patch: 3 })
+})

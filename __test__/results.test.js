@@ -81,7 +81,7 @@ describe('onSaved', () => {
     fs.writeFileSync(path.join(folder, 'a'), 'mine')
     for (const connect of [http(), () => raise(new Error('no server'))]) {
       const { results } = await observe(connect, toDirectory(folder, { existing: 'skip' }), [url('a')])
-      assert.deepEqual(results, [{ path: 'a', status: 'unchanged', bytes: 4 }])
+      assert.deepEqual(results, [{ path: 'a', status: 'skipped', bytes: 4 }])
     }
   })
 })

@@ -132,3 +132,15 @@ test("an item's path is a prefix, and its files are described", async (t) => {
   const modified = new Date(LONG_AGO * 1000)
   assert.deepEqual(items, [{ url: server.url('top/sub/a%20b'), path: 'eu/sub/a b', size: 4, modified }])
 })
+
+test('an entry of no kind is fetched though STAT denies it, and a listing that is cut short fails', async (t) => {
+  const READDIR = (_, __, session) => {
+    session.reads = (session.reads ?? 0) + 1
+    return session.reads > 1 ? answer.status(STATUS.DENIED) : answer.names([['a', { size: 1 }]])
+  }
+  const server = await serveSftp(t, { a: 'a' }, { on: { READDIR, STAT: () => answer.status(STATUS.MISSING) } })
+  const out = tempDir(t)
+  const run = pooledDownload(sftp(TRUSTING), toDirectory(out), [{ url: server.url(), recursive: true }], 1)
+  await assert.rejects(run, { status: STATUS.DENIED, message: /did not list all/ })
+  assertFolder(out, { a: 'a' })
+})

@@ -94,11 +94,11 @@ for (const [name, change] of Object.entries({
     const server = await serveSftp(t, { large: LARGE }, { on: { READ } })
     return server
   }
-  test(`a file that ${name} on the way fails, and a retry gets the new one`, async (t) => {
-    const { out, done } = download(t, (await serveChanging(t)).urls)
+  test(`a file that ${name} on the way is fetched again, or fails if nothing is waited for`, async (t) => {
+    const { out, done } = download(t, (await serveChanging(t)).urls, { stillFor: 0 })
     await assert.rejects(done, { code: 'ERR_BAD_RESPONSE', message: /changed while/ })
     assert.ok(!filesIn(out).includes('large'))
-    await assertArrives(t, await serveChanging(t), { retries: 1 })
+    await assertArrives(t, await serveChanging(t), { stillFor: 100 })
   })
 }
 
@@ -109,14 +109,31 @@ test('a file that is not as long as the server says fails', async (t) => {
   }
 })
 
-test('a file whose time is now is not taken for unchanged', async (t) => {
-  const [server, out] = [await serveSftp(t, { a: 'first' }), tempDir(t)]
-  server.time = Math.floor(Date.now() / 1000) + 60
-  const mirror = () => pooledDownload(sftp(TRUSTING), toDirectory(out, { existing: 'overwrite' }), server.urls, 1)
-  await mirror()
-  server.files.a = 'other'
-  await mirror()
-  assertFolder(out, { a: 'other' })
+test('a file starts over if the server reads only from its start', async (t) => {
+  let isCut = false
+  const READ = ({ offset, subject }, usual, session) => {
+    const handle = session.handles.get(subject)
+    handle.isInOrder ??= offset === 0
+    return handle.isInOrder && (isCut || offset < 2 * MIB) ? usual() : answer.status(STATUS.FAILURE)
+  }
+  const [server, out] = [await serveSftp(t, { large: LARGE }, { on: { READ } }), tempDir(t)]
+  const run = () => pooledDownload(sftp(TRUSTING), toDirectory(out), server.urls, 1)
+  await assert.rejects(run(), { status: STATUS.FAILURE })
+  assert.equal(filesIn(out).length, 2)
+  isCut = true
+  await run()
+  assertFolder(out, { large: LARGE })
+})
+
+test('the first handle brings the whole file if no other is given', async (t) => {
+  const large = bytesOf('larger', 12 * MIB)
+  const OPEN = (_, usual) => (server.sent('OPEN').length > 1 ? answer.status(STATUS.DENIED) : usual())
+  const READ = ({ offset }, usual) => sleep(offset / 2 ** 16).then(() => usual())
+  const server = await serveSftp(t, { large }, { on: { OPEN, READ } })
+  const { out, done } = download(t, server.urls, { max: 8 })
+  await done
+  assertFolder(out, { large })
+  assert.ok(server.sent('OPEN').length > 1 && server.sent('OPEN').length < 20, `${server.sent('OPEN').length} opens`)
 })
 
 test('a general failure is retried, and a refusal is not', async (t) => {

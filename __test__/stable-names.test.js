@@ -27,7 +27,8 @@ for (const existing of ['fail', 'overwrite', 'skip']) {
       const saved = new Set()
       const anyYears = () => [...new Set(range(1 + random.below(4)).map(() => 2024 + random.below(8)))]
       for (const years of [[2024, 2025], [2026, 2024, 2025], [2027], [2025], [2024], ...range(10).map(anyYears)]) {
-        const expected = years.map((each) => `${saved.has(each) ? 'unchanged' : 'downloaded'} ${nameOf(each)}`)
+        const there = existing === 'skip' ? 'skipped' : 'unchanged'
+        const expected = years.map((each) => `${saved.has(each) ? there : 'downloaded'} ${nameOf(each)}`)
         assert.deepEqual(await saveAll(folder, years.map(year), { existing }), expected)
         for (const each of years) saved.add(each)
         assertFolder(folder, Object.fromEntries([...saved].map((each) => [nameOf(each), `/${each}/data.csv`])))

@@ -9,13 +9,21 @@ const { clock } = require('./format.js')
 /** The pool never waits out a longer Retry-After. In milliseconds. */
 const LONGEST_PAUSE = 3_600_000
 
-/** @type {Record<string, string>} */
+/**
+ * By an error's remedy, or else by its code.
+ * @type {Record<string, string>}
+ */
 const ADVICE = {
   ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
   ERR_HOST_KEY: 'A confirmed fingerprint can also be passed to --host-key',
-  ERR_HTML_PAGE: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
+  ERR_HTML_PAGE:
+    'If it is a sign-in page, log in with --cookie, --netrc, -u or -H. To save a page, name it .html with -o',
   ERR_LOGIN: 'Give a login with -u or --netrc, or an SSH key with --identity',
   ERR_SERVER_BUSY: 'Try again later, or wait longer with --give-up-after',
+  ignoreSize: 'To accept what comes, use --ignore-size',
+  maxFileSize: 'That is --max-filesize',
+  ownPath: 'To keep both, give this URL a name of its own with -o or a path; --overwrite would replace the other',
+  secretsFor: 'Name the hosts that get them with --secrets-for',
 }
 
 /**
@@ -24,7 +32,10 @@ const ADVICE = {
  * @param {Flags} flags
  * @returns {string | undefined}
  */
-function adviceFor({ code, status, reason, retryAfter }, url, flags) {
+function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
+  if (remedy) return ADVICE[remedy]
+  if (/not sent in the clear/.test(reason)) return 'List this URL with TLS too, or fetch it in a run of its own'
+  if (code === 'ERR_LOGIN' && /none was given/.test(reason)) return 'Give it with -u USER:PASSWORD or --netrc'
   if (status === 401) return aboutGivenLogin(url, flags) ?? 'Give a login with -u, --netrc, --cookie or -H'
   if (/^ftp:/i.test(url) && /encryption|\b(TLS|SSL)\b/i.test(reason)) return 'For TLS, use ftpes:// or ftps://'
   if (code === 'ERR_LOGIN' && /no passphrase/.test(reason)) return 'Set POOLED_DOWNLOAD_PASSPHRASE, or use --identity'

@@ -1,6 +1,7 @@
 'use strict'
 
 const { pooledDownload, fromUrls, toDirectory } = require('../index.js')
+const { ORIGINS, gatherOrigins } = require('../lib/origins.js')
 const { flatten } = require('./flatten.js')
 const { Inputs } = require('./inputs.js')
 const { ListError } = require('./lists/entry.js')
@@ -35,6 +36,8 @@ class Download {
   /** @type {number | undefined} */
   #total
   #hasReadAll = false
+  /** @type {Set<string>} */
+  #origins = new Set()
   /** @type {Promise<unknown> | undefined} */
   #counting
   /** @type {number | undefined} */
@@ -65,6 +68,13 @@ class Download {
         if (batch.some((entry) => this.#isNamedByServer(entry))) throw new Error(UNKNOWN_NAME)
       }
     }
+    if (this.#flags.user ?? this.#flags.header ?? this.#flags.cookie) {
+      for await (const batch of this.#inputs.preview())
+        gatherOrigins(
+          batch.filter((entry) => !entry.problem),
+          this.#origins,
+        )
+    }
     if (failed !== undefined && !isDryRun) {
       this.#failedList = new (require('./failed-list.js').FailedList)(failed, this.#inputs.lists)
     }
@@ -79,7 +89,7 @@ class Download {
         this.#controller.abort(new Error('Interrupted'))
       })
     }
-    const error = await this.#call(flatten(this.#batches()), {
+    const error = await this.#call(Object.assign(flatten(this.#batches()), { [ORIGINS]: this.#origins }), {
       onProgress: (progress) => this.#show(progress),
       onFailed: (failure) => this.#fail(failure),
       ...((this.#flags.ndjson || this.#flags['dry-run']) && { onSaved: (saved) => this.#reporter.saved(saved) }),
@@ -103,7 +113,18 @@ class Download {
 
   /** @param {Error | undefined} error */
   async #conclude(error) {
-    const { total = 0, saved = 0, failed = 0, downloaded = 0, unchanged = 0, bytes = 0 } = this.#progress ?? {}
+    if (Reflect.get(error ?? {}, 'code') === 'ERR_SECOND_HOST' && this.#reporter.failures.length === 0)
+      return this.#refuse(error)
+    const {
+      total = 0,
+      saved = 0,
+      failed = 0,
+      downloaded = 0,
+      unchanged = 0,
+      skipped,
+      leftOut,
+      bytes = 0,
+    } = this.#progress ?? {}
     const { failures, planned, uncovered, display } = this.#reporter
     const reason = error ? require('./report.js').explain(error) : ''
     const isFirstFailure = this.#flags['fail-fast'] && failures.some(({ message }) => message.startsWith(reason))
@@ -113,6 +134,8 @@ class Download {
     const summary = {
       downloaded,
       unchanged,
+      skipped,
+      leftOut,
       planned: this.#flags['dry-run'] ? planned : undefined,
       uncovered: this.#checksums && uncovered,
       failures,
@@ -128,6 +151,16 @@ class Download {
     }
     if (error instanceof ListError && total + failures.length === 0) return 2
     return this.#signalStatus ?? (isComplete && failures.length === 0 ? 0 : 1)
+  }
+
+  /**
+   * For a list that is refused before its first request.
+   * @param {any} error
+   */
+  #refuse(error) {
+    const advice = require('./advice.js').adviceFor(error, '', this.#flags)
+    this.#reporter.display.print(`pooled-download: ${error.reason}. ${advice}`)
+    return 2
   }
 
   /** @returns {AsyncGenerator<Entry[]>} */

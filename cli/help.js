@@ -32,6 +32,10 @@ What to download
   -r, --recursive         take FTP and SFTP URLs as folders
       --include GLOB      with -r, fetch only the files that match
       --exclude GLOB      with -r, leave out what matches
+      --still-for TIME    how long a fresh FTP or SFTP file must stay the same
+                          before it is saved (default: 5s)
+      --ignore-size       accept an FTP or SFTP file that is growing
+      --max-filesize SIZE fail a larger file, as in 500K or 2G
       --dry-run           print what would be fetched, and write nothing
 
 Saving
@@ -62,12 +66,14 @@ Failures (a TIME is 10, 10s, 500ms, 2m or 1h)
       --failed FILE       write the failed files as a list that -i reads
 
 Logging in
-  -u, --user USER[:PASS]  the login for every listed URL
+  -u, --user USER[:PASS]  the login, for one host
       --password PASS     the password, if it is not in -u or typed in
       --netrc             take each host's login from ~/.netrc
       --netrc-file FILE   take it from another file
   -H, --header LINE       a header to send, as "Name: value" or @FILE
       --cookie FILE       send the cookies of a cookies.txt
+      --secrets-for HOST  a host or glob that gets -u, -H and --cookie, where
+                          several hosts are listed
       --cacert FILE       trust these PEM certificates in place of the system's
       --cert FILE         a client certificate, in PEM
       --key FILE          its key, if that is in another file

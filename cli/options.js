@@ -4,7 +4,7 @@
 
 const { statSync } = require('fs')
 const { basename, dirname, isAbsolute, parse, resolve } = require('path')
-const { parseCount, parseRate, parseSpeed, parseTime, wrongValue } = require('./values.js')
+const { parseCount, parsePeriod, parseRate, parseSize, parseSpeed, parseTime, wrongValue } = require('./values.js')
 
 /** @typedef {import('./flags.js').Flags} Flags */
 
@@ -58,6 +58,9 @@ async function optionsFrom(flags) {
     split: flags['no-split'] ? false : undefined,
     requestsPerSecond: read('rate', parseRate),
     bytesPerSecond: read('limit-rate', parseSpeed),
+    stillFor: read('still-for', parsePeriod),
+    ignoreSize: flags['ignore-size'],
+    maxFileSize: read('max-filesize', parseSize),
     dryRun: flags['dry-run'],
   })
   /** @type {import('../index.js').DirectoryOptions} */
@@ -72,6 +75,7 @@ async function optionsFrom(flags) {
   const needsAccess = ACCESS_FLAGS.some((name) => flags[name] !== undefined) || process.env.POOLED_DOWNLOAD_PASSPHRASE
   const access = needsAccess ? await require('./access.js').accessFrom(flags) : undefined
   const sources = {
+    ...(flags['secrets-for'] && { secretsFor: flags['secrets-for'].flatMap((hosts) => hosts.trim().split(/\s*,\s*/)) }),
     http: withoutUndefined({ ...timeouts, ...access?.http, http2: flags['http1.1'] ? false : undefined }),
     ftp: withoutUndefined({ ...timeouts, ...access?.ftp }),
     sftp: withoutUndefined({ ...timeouts, ...access?.sftp }),

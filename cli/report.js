@@ -7,12 +7,14 @@ const { plural, size } = require('./format.js')
 const { withoutValue } = require('./lists/entry.js')
 
 /** @typedef {import('./lists/entry.js').Entry} Entry */
-/** @typedef {{ entry: Entry, code: string, status?: number, message: string }} Failure */
+/** @typedef {{ entry: Entry, code: string, status?: number, keptAs?: string, message: string }} Failure */
 
 /**
  * @typedef {object} Summary
  * @property {number} downloaded
  * @property {number} unchanged
+ * @property {number} [skipped] With --skip-existing.
+ * @property {number} [leftOut] If folders had entries that are no files.
  * @property {number} [planned] In a dry run.
  * @property {number} [uncovered] With --checksums.
  * @property {Failure[]} failures
@@ -32,6 +34,8 @@ const FLAG_OF_OPTION = {
   netrc: '--netrc',
   user: '--user',
   password: '--user',
+  secretsFor: '--secrets-for',
+  maxFileSize: '--max-filesize',
   privateKey: '--identity',
   passphrase: 'The passphrase',
   hostKey: '--host-key',
@@ -65,11 +69,15 @@ function lineAbout({ list, line }, message) {
 }
 
 /** @param {Summary} summary */
-function summaryLine({ downloaded, unchanged, planned, uncovered, failures, bytes, seconds, stoppedBy, canGoOn }) {
+function summaryLine(summary) {
+  const { downloaded, unchanged, skipped, leftOut, planned, uncovered, failures, bytes, seconds, stoppedBy, canGoOn } =
+    summary
   const time = `${seconds.toFixed(1)} s`
   const parts = [
     planned === undefined ? `${plural(downloaded, 'file')} downloaded` : `${plural(planned, 'file')} to download`,
     unchanged > 0 && `${unchanged} unchanged`,
+    skipped && `${skipped} skipped`,
+    leftOut && `${leftOut} left out (dead links, loops or special files; -v names them)`,
     failures.length > 0 && `${failures.length} failed`,
     uncovered && `${uncovered} not covered by --checksums`,
     planned === undefined && `${size(bytes)} in ${time} (${size(bytes / seconds)}/s)`,
@@ -87,7 +95,7 @@ function failureJson({ entry: { url, path, line }, ...rest }) {
 function summaryJson({ failures, canGoOn: _, ...rest }) {
   return JSON.stringify({
     ok: failures.length === 0 && !rest.stoppedBy,
-    saved: rest.downloaded + rest.unchanged,
+    saved: rest.downloaded + rest.unchanged + (rest.skipped ?? 0),
     failed: failures.length,
     ...rest,
     failures: failures.map(failureJson),

@@ -20,6 +20,8 @@ class Reporter {
   /** @type {Map<string, { server: string, reason: string, untold: number }>} */
   #serverFailures = new Map()
   #unprinted = ''
+  /** @type {Promise<unknown> | undefined} */
+  #written
   /** @type {Promise<unknown>} */
   #outputError = Promise.resolve()
   display = new Display()
@@ -33,11 +35,15 @@ class Reporter {
     this.#flags = flags
   }
 
-  /** @param {import('../index.js').ItemResult<Entry>} saved */
+  /**
+   * Settles once its line has been written, so that a slow reader slows the run.
+   * @param {import('../index.js').ItemResult<Entry>} saved
+   */
   saved({ item: { url, line }, path = '', status, bytes }) {
     if (status === 'planned') this.planned++
     if (this.#flags.ndjson) this.#print(JSON.stringify({ status, url: showUrl(url), path, line, bytes }))
     else if (status === 'planned' && !this.#flags.json) this.#print(`${printable(path)}\t${showUrl(url)}`)
+    return this.#written
   }
 
   /**
@@ -47,7 +53,7 @@ class Reporter {
   failed(entry, error) {
     const advice = require('./advice.js').adviceFor(error, entry.url, this.#flags)
     const message = `${report().explain(error)}${advice ? `. ${advice}` : ''}`
-    const failure = { entry, code: error.code, status: error.status, message }
+    const failure = { entry, code: error.code, status: error.status, keptAs: error.keptAs, message }
     this.failures.push(failure)
     if (!this.#isRepeat(entry, error)) this.display.print(report().lineAbout(entry, failure.message))
     if (this.#flags.ndjson) {
@@ -100,16 +106,17 @@ class Reporter {
    * @param {string} line
    */
   #print(line) {
-    if (this.#unprinted === '') setImmediate(() => this.#flush())
+    if (this.#unprinted === '') this.#written = new Promise(setImmediate).then(() => this.#flush())
     this.#unprinted += `${line}\n`
   }
 
   #flush() {
-    if (this.#unprinted === '') return
+    if (this.#unprinted === '') return undefined
     if (process.stdout.isTTY) this.display.removeBar()
     const error = printResult(this.#unprinted).catch((error) => error)
     this.#outputError = this.#outputError.then((earlier) => earlier ?? error)
     this.#unprinted = ''
+    return error
   }
 }
 

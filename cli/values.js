@@ -7,6 +7,7 @@ const { describe, messageOf } = require('../lib/text.js')
 
 /** @type {Record<string, number>} */
 const MILLISECONDS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
+const A_TIME = 'a time such as 10, 10s, 500ms or 2m'
 
 /**
  * @param {string} flag
@@ -31,9 +32,20 @@ function parseCount(flag, text, least) {
  * @param {string} text
  */
 function parseTime(flag, text) {
+  const time = parsePeriod(flag, text)
+  if (time > 0) return time
+  throw wrongValue(flag, A_TIME, text)
+}
+
+/**
+ * Like `parseTime`, and it may be 0.
+ * @param {string} flag
+ * @param {string} text
+ */
+function parsePeriod(flag, text) {
   const [, amount, unit = 's'] = /^(\d*\.?\d+)(ms|s|m|h)?$/.exec(text) ?? []
-  if (Number(amount) > 0) return Number(amount) * MILLISECONDS[unit]
-  throw wrongValue(flag, 'a time such as 10, 10s, 500ms or 2m', text)
+  if (amount === undefined) throw wrongValue(flag, A_TIME, text)
+  return Number(amount) * MILLISECONDS[unit]
 }
 
 /**
@@ -53,9 +65,18 @@ function parseRate(flag, text) {
  * @param {string} text
  */
 function parseSpeed(flag, text) {
-  const [, amount, prefix] = /^(\d*\.?\d+)(?:([kKmMgG])i?)?B?(?:\/s)?$/.exec(text) ?? []
-  if (amount === undefined) throw wrongValue(flag, 'bytes a second, such as 500K or 2M', text)
-  return Math.ceil(Number(amount) * 1024 ** ' kmg'.indexOf(prefix?.toLowerCase() ?? ' ')) || undefined
+  return parseSize(flag, text.replace(/\/s$/, ''), 'bytes a second')
+}
+
+/**
+ * In bytes. As in curl, 0 is no limit.
+ * @param {string} flag
+ * @param {string} text
+ */
+function parseSize(flag, text, unit = 'bytes') {
+  const [, amount, prefix] = /^(\d*\.?\d+)(?:([kKmMgGtT])i?)?B?$/.exec(text) ?? []
+  if (amount === undefined) throw wrongValue(flag, `${unit}, such as 500K or 2M`, text)
+  return Math.ceil(Number(amount) * 1024 ** ' kmgt'.indexOf(prefix?.toLowerCase() ?? ' ')) || undefined
 }
 
 /**
@@ -70,4 +91,4 @@ function readFile(flag, path) {
   }
 }
 
-module.exports = { parseCount, parseRate, parseSpeed, parseTime, readFile, wrongValue }
+module.exports = { parseCount, parsePeriod, parseRate, parseSize, parseSpeed, parseTime, readFile, wrongValue }

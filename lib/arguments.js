@@ -39,6 +39,7 @@ const countFrom = (least) =>
 
 const aFunction = expecting('a function', (value) => typeof value === 'function')
 const aDuration = number('a positive number of milliseconds', (value) => value > 0)
+const aPeriod = number('a number of milliseconds from 0 up', (value) => value >= 0)
 const anObject = expecting('an object', (value) => typeof value === 'object' && value !== null && !Array.isArray(value))
 const aBoolean = expecting('a boolean', (value) => typeof value === 'boolean')
 const aRate = number('a positive number', (value) => value > 0)
@@ -79,12 +80,15 @@ const RUN_OPTIONS = {
   retries: countFrom(0),
   shouldRetry: aFunction,
   stopOnError: aBoolean,
-  giveUpAfter: number('a number of milliseconds from 0 up', (value) => value >= 0),
+  giveUpAfter: aPeriod,
   distribution: oneOf('even', 'fastest'),
   maxSockets: aMax,
   split: aBoolean,
   requestsPerSecond: aRate,
   bytesPerSecond: aRate,
+  stillFor: aPeriod,
+  ignoreSize: aBoolean,
+  maxFileSize: countFrom(0),
   dryRun: aBoolean,
   onProgress: aFunction,
   onFailed: aFunction,

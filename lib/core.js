@@ -14,21 +14,28 @@ const DEFAULT_GIVE_UP_AFTER = 120_000
 
 /**
  * @param {Ends} ends
- * @param {number | undefined} length
+ * @param {ReturnType<typeof import('./list.js').openList>} list
  * @param {number} max
  * @param {import('../index.js').Options<any>} options
  */
-function createCore({ client, directory }, length, max, options) {
+function createCore({ client, directory }, list, max, options) {
   if (options.dryRun && !client && !directory) {
     throw new TypeError('`dryRun` needs a built-in source or toDirectory()')
   }
-  if (options.bytesPerSecond !== undefined && !client) {
-    throw new TypeError('`bytesPerSecond` needs a built-in source')
+  if (options.maxFileSize !== undefined && !client && !directory) {
+    throw new TypeError('`maxFileSize` needs a built-in source or toDirectory()')
+  }
+  for (const name of /** @type {const} */ (['bytesPerSecond', 'stillFor', 'ignoreSize'])) {
+    if (options[name] !== undefined && !client) throw new TypeError(`\`${name}\` needs a built-in source`)
   }
   const settings = {
     max,
     maxSockets: options.maxSockets ?? Infinity,
-    length,
+    length: list.length,
+    foreseen: client?.hasSecrets ? list.origins() : [],
+    stillFor: options.stillFor,
+    ignoreSize: options.ignoreSize ?? false,
+    maxFileSize: options.maxFileSize === Infinity ? undefined : options.maxFileSize,
     even: options.distribution !== 'fastest',
     split: options.split ?? true,
     timeout: options.timeout,

@@ -2,7 +2,7 @@
 
 // Errors are made here and not in Rust, so that they are instances of the caller's `Error`.
 
-const { FaultCode } = require('./addon.js')
+const { FaultCode, failureOfAnswer } = require('./addon.js')
 const { number } = require('./arguments.js')
 const { urlOf } = require('./item.js')
 const { showUrl, withoutCredentials } = require('./text.js')
@@ -16,11 +16,19 @@ const { showUrl, withoutCredentials } = require('./text.js')
  */
 const origins = new WeakMap()
 
-/** @type {Record<string, string>} */
+/**
+ * By a failure's remedy, or else by its code.
+ * @type {Record<string, string>}
+ */
 const ADVICE = {
   ERR_FILE_EXISTS: "Use existing: 'overwrite' or 'skip'",
   ERR_HOST_KEY: 'A confirmed fingerprint can also be passed as `hostKey`',
-  ERR_TOO_LARGE: 'Raise `maxBufferSize`, or use `stream: true` or toDirectory()',
+  ERR_HTML_PAGE: 'To save a page, give it a `path` that ends in .html',
+  ignoreSize: 'To accept what comes, use `ignoreSize`',
+  maxBufferSize: 'Raise `maxBufferSize`, or use `stream: true` or toDirectory()',
+  maxFileSize: 'That is `maxFileSize`',
+  ownPath: "To keep both, give this item a `path` of its own; existing: 'overwrite' would replace the other",
+  secretsFor: 'Name the hosts that get them in `secretsFor`',
 }
 
 // NaN is let through: it is what a missing header converts to, and means "not said".
@@ -109,11 +117,13 @@ function connectionFailed(cause) {
  * @param {{ cause: unknown }} [options]
  */
 function errorFrom(failure, item, options) {
-  const { code, message: reason, status, fault } = failure
+  const { code, message: reason, status, fault, remedy, keptAs } = failure
+  const advice = ADVICE[remedy ?? code]
   const url = urlOf(item)
-  const message = `${reason}${url ? ` (${showUrl(url)})` : ''}${code in ADVICE ? `. ${ADVICE[code]}` : ''}`
+  const message = `${reason}${url ? ` (${showUrl(url)})` : ''}${advice ? `. ${advice}` : ''}`
   const error = withoutStack(() => instantiate(failure, message, options))
-  Object.assign(error, { code, status })
+  Object.assign(error, { code, status }, keptAs && { keptAs })
+  defineHidden(error, 'remedy', remedy)
   // Its query may be a signature.
   defineHidden(error, 'url', withoutCredentials(url))
   defineHidden(error, 'reason', reason)
@@ -149,17 +159,7 @@ function instantiate({ code, message: reason, systemCode, retryAfter }, message,
  * @param {unknown} item
  */
 function errorOfAnswer({ status, headers }, item) {
-  const isBusy = status === 429 || status === 503
-  const wait = new Map(headers).get('retry-after') ?? ''
-  const retryAfter = Number.isNaN(Number(wait)) ? Date.parse(wait) - Date.now() : Number(wait) * 1000
-  const failure = {
-    code: isBusy ? 'ERR_SERVER_BUSY' : 'ERR_HTTP_STATUS',
-    message: `The server answered ${status}`,
-    status,
-    retryAfter: retryAfter > 0 ? retryAfter : undefined,
-    fault: isBusy ? FaultCode.Busy : status >= 500 || status === 408 ? FaultCode.Transient : FaultCode.Permanent,
-  }
-  return errorFrom(failure, item)
+  return errorFrom(failureOfAnswer(status, headers), item)
 }
 
 module.exports = {

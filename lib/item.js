@@ -2,6 +2,7 @@
 
 // Items as they cross between JavaScript and Rust.
 
+const { fieldNear, nearMissProblem } = require('./near-miss.js')
 const { describe, messageOf } = require('./text.js')
 
 /** @typedef {import('../binding.js').ItemFields} ItemFields */
@@ -90,6 +91,10 @@ function checksumsOf(value) {
 function fieldsOf(value, url) {
   /** @param {'include' | 'exclude'} name */
   const globs = (name) => field(name, value[name], 'a glob or an array of globs', toTexts(toText)) ?? []
+  for (const key of Object.keys(value)) {
+    const problem = PLAIN_FIELDS.has(key) ? undefined : nearMissProblem(key, fieldNear(key), value)
+    if (problem) throw new ItemProblem(problem)
+  }
   const path = field('path', value.path, 'a string', toText)
   const checksums = checksumsOf(value)
   const size = field('size', value.size, 'a number of bytes', toSize)
@@ -117,7 +122,7 @@ const harmlessKeys = []
 function isBare(value) {
   let place = 0
   for (const key in value) {
-    if (key !== harmlessKeys[place] && OTHER_KEY.test(key)) return false
+    if (key !== harmlessKeys[place] && (OTHER_KEY.test(key) || fieldNear(key))) return false
     harmlessKeys[place++] = key
   }
   return Object.getPrototypeOf(value) === Object.prototype

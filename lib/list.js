@@ -4,6 +4,7 @@
 const { setImmediate } = require('timers')
 const { EventCode } = require('./addon.js')
 const { HeldItems } = require('./held-items.js')
+const { ORIGINS, gatherOrigins } = require('./origins.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('./run.js').Run} Run */
@@ -34,6 +35,10 @@ class WholeList {
   read(until, run) {
     run.announce(this.#values.slice(this.#supplied, until))
     this.#supplied = until
+  }
+
+  origins() {
+    return [...gatherOrigins(this.#values)]
   }
 
   release() {}
@@ -74,6 +79,8 @@ class StreamedList {
   /** @param {AsyncIterable<unknown>} iterable */
   constructor(iterable) {
     this.#iterator = iterable[Symbol.asyncIterator]()
+    /** @returns {string[]} */
+    this.origins = () => [...(Reflect.get(iterable, ORIGINS) ?? [])]
   }
 
   /** @param {number} item */

@@ -2,7 +2,7 @@
 
 const { attempt } = require('./attempt.js')
 
-/** The calls of `onProgress` and its like. A run does not wait for one to go on, but it does to settle. */
+/** The calls of `onProgress` and its like. A run goes on while they are at work, and waits for them to settle. */
 class Observers {
   #unsettled = 0
   /** @type {(() => void) | undefined} */
@@ -18,11 +18,16 @@ class Observers {
    * @template T
    * @param {((news: T) => unknown) | undefined} observer
    * @param {T} news
+   * @param {() => void} [heard] Called once the observer has dealt with it.
    */
-  notify(observer, news) {
+  notify(observer, news, heard) {
     if (observer === undefined) return
     this.#unsettled++
-    attempt(() => observer(news), this.#settled, this.#failed)
+    const settled = () => {
+      heard?.()
+      this.#settled()
+    }
+    attempt(() => observer(news), settled, this.#failed)
   }
 
   /** @returns {Promise<void> | undefined} */

@@ -67,7 +67,7 @@ class Run {
     this.#reject = reject
     this.options = options
     this.connect = connect
-    const core = createCore(this.#ends, this.#list.length, max, options)
+    const core = createCore(this.#ends, this.#list, max, options)
     this.bridge = new Bridge(core, this.#carryOut)
     this.saver = new Saver(this, save, this.#ends.directory && core.writer.bind(core))
   }
@@ -120,9 +120,11 @@ class Run {
    * @param {import('../binding.js').SavedFields} saved
    */
   tellSaved(item, { path, status, bytes }) {
-    this.#observers.notify(this.options.onSaved, { item: this.itemOf(item), path, status, bytes })
+    this.#observers.notify(this.options.onSaved, { item: this.itemOf(item), path, status, bytes }, this.#heard)
     this.forget(item)
   }
+
+  #heard = () => this.bridge.report(EventCode.Heard)
 
   /** @param {number} first */
   forget(first, end = first + 1) {
@@ -227,12 +229,14 @@ class Run {
   }
 
   /** @param {import('../binding.js').ProgressFields} fields */
-  #reportProgress({ downloaded, unchanged, bytes, bytesLeft, waiting, ...counts }) {
+  #reportProgress({ downloaded, unchanged, skipped, leftOut, bytes, bytesLeft, waiting, ...counts }) {
     const { client, directory } = this.#ends
     this.#observers.notify(this.options.onProgress, {
       ...counts,
       ...(directory && { downloaded, unchanged, bytes }),
+      ...(directory?.existing === 'skip' && { skipped }),
       ...(client && { bytes, bytesLeft }),
+      ...(leftOut > 0 && { leftOut }),
       ...(waiting && { waiting }),
     })
   }

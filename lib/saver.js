@@ -146,7 +146,7 @@ class Saver {
   #saved(connection, item, result, bytes) {
     /** @type {Saved | undefined} */
     const saved = this.#openWriter && result
-    this.#run.bridge.report(saved?.status === 'unchanged' ? EventCode.Unchanged : EventCode.Saved, connection, item)
+    this.#run.bridge.report(EventCode.Saved, connection, item)
     if (this.#run.options.onSaved) this.#run.tellSaved(item, saved ?? { status: 'downloaded', bytes })
     else this.#run.forget(item)
   }

@@ -4,7 +4,7 @@ export type HttpHeaders = Record<string, string> | Iterable<readonly [string, st
 
 export interface HttpOptions extends NetworkOptions, TlsOptions {
   /**
-   * Sent to the listed URLs. Only `User-Agent` and `Accept` follow a redirect to another origin.
+   * Sent to the listed URLs of one host, or of those in `secretsFor`. `User-Agent`, `Accept` and the like go to any.
    *
    * A function is asked once for each origin, and again after a 401. If it takes the URL, it also
    * decides what is sent to the origins that redirects lead to.

@@ -8,6 +8,11 @@ export interface NetworkOptions {
   user?: string | undefined
   /** The password for listed URLs that have none and name no other user. */
   password?: string | undefined
+  /**
+   * The hosts that get `user`, `password` and secret `headers`: names, or globs such as `*.example.com`.
+   * Without it they are for one host, and a list that names a second is refused.
+   */
+  secretsFor?: string | ReadonlyArray<string> | undefined
   /** Takes each host's login from `~/.netrc`, or from the file at this path. Default: `false`. */
   netrc?: boolean | string | undefined
 }

@@ -27,7 +27,7 @@ const COMMANDS = {
     session.say(`227 Passive (127,0,0,2,${port >> 8},${port & 255})`)
   },
   SIZE: (session, name) => session.withFile(name, (file) => session.say(`213 ${file.length}`)),
-  MDTM: (session, name) => session.withFile(name, () => session.say('213 20200203040506')),
+  MDTM: (session, name) => session.withFile(name, () => session.say(`213 ${session.timeOf(name)}`)),
   REST(session, offset) {
     session.offset = Number(offset)
     session.say('350 Restarting')
@@ -39,8 +39,8 @@ const COMMANDS = {
     session.say('250 Changed')
   },
   MLSD(session) {
-    const facts = (file) => (file ? `type=file;size=${file.length};modify=20200203040506;` : 'type=dir;')
-    const lines = session.entries('.').map(([name, file]) => `${facts(file)} ${name}\r\n`)
+    const facts = (name, file) => (file ? `type=file;size=${file.length};modify=${session.timeOf(name)};` : 'type=dir;')
+    const lines = session.entries('.').map(([name, file]) => `${facts(name, file)} ${name}\r\n`)
     return session.send(lines.join(''))
   },
   AUTH(session) {
@@ -97,8 +97,19 @@ class Session {
     return offset
   }
 
+  pathOf(name) {
+    return path.relative(HOME, path.resolve(this.folder, name))
+  }
+
+  timeOf(name) {
+    return new Date(this.state.times[this.pathOf(name)] ?? '2020-02-03T04:05:06Z')
+      .toISOString()
+      .replace(/\D/g, '')
+      .slice(0, 14)
+  }
+
   withFile(name, use) {
-    const file = this.state.files[path.relative(HOME, path.resolve(this.folder, name))]
+    const file = this.state.files[this.pathOf(name)]
     return file === undefined ? this.say('550 No such file') : use(bytes(file))
   }
 
@@ -139,7 +150,7 @@ class Session {
 }
 
 /**
- * Serves `files`, by their paths from the login's folder. In `script`:
+ * Serves `files`, by their paths from the login's folder. `state.times` may give one a time, in milliseconds. In `script`:
  * - `on` maps a verb to its reply, or to a function of the session, the argument and the usual behaviour.
  * - `greet` is a function of the session.
  * - `inTransfer` is what it does with a command in a transfer: 'queues', 'answers', 'refuses' or 'ignores'.
@@ -148,7 +159,7 @@ class Session {
 async function serveFtp(t, files, script = {}) {
   const state = await listen(t, net.createServer({ noDelay: true }), script.scheme ?? 'ftp')
   const sent = (verb) => state.packets.flat().filter((line) => line.split(' ')[0] === verb)
-  Object.assign(state, { files, packets: [], sent, urls: Object.keys(files).map((name) => state.url(name)) })
+  Object.assign(state, { files, times: {}, packets: [], sent, urls: Object.keys(files).map((name) => state.url(name)) })
   state.server.on('connection', (socket) => {
     const session = new Session(t, state, script)
     session.attach(socket)

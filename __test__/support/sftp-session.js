@@ -66,7 +66,8 @@ const USUAL = {
 
 /**
  * `script.on[type](request, usual, session)` gives an answer, a promise of one, or nothing for silence.
- * `script.limits` is the `{ read, handles }` that the server announces. `state.time` is every file's.
+ * `script.limits` is the `{ read, handles }` that the server announces. `state.time` is every file's, in seconds,
+ * unless `state.times` gives it one in milliseconds.
  */
 class SftpSession {
   handles = new Map()
@@ -119,7 +120,8 @@ class SftpSession {
   }
 
   stat(name) {
-    const { files, time = LONG_AGO } = this.state
+    const { files, times } = this.state
+    const time = name in times ? Math.floor(times[name] / 1000) : (this.state.time ?? LONG_AGO)
     if (Object.hasOwn(files, name)) return { size: files[name].length, mode: MODE.FILE, time }
     return this.namesIn(name).length > 0 ? { size: 0, mode: MODE.FOLDER, time } : undefined
   }

@@ -64,7 +64,7 @@ async function serveSftp(t, files, script = {}) {
   const hangUp = () => {
     for (const socket of state.open) socket.destroy()
   }
-  Object.assign(state, { files: { ...files }, urls, sent, hangUp, attempts: [], sessions: new Set() })
+  Object.assign(state, { files: { ...files }, times: {}, urls, sent, hangUp, attempts: [], sessions: new Set() })
 
   function openSession(accept, reject, client) {
     if (script.admit?.(state) === false) return reject()

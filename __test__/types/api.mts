@@ -57,6 +57,9 @@ const everyOption: Required<Options<FileItem>> = {
   split: false,
   requestsPerSecond: 1,
   bytesPerSecond: 1,
+  stillFor: 1,
+  ignoreSize: true,
+  maxFileSize: 1,
   dryRun: true,
   onProgress({ waiting, downloaded, unchanged }) {
     same<typeof downloaded | typeof unchanged, number | undefined>(true)
@@ -73,7 +76,7 @@ await pooledDownload(http(), save, [{ url: 'a', id: 1 }], 1, {
   onSaved({ item, path, status, bytes }) {
     same<typeof item, { url: string; id: number }>(true)
     same<[typeof path, typeof bytes], [string | undefined, number | undefined]>(true)
-    same<typeof status, 'downloaded' | 'unchanged' | 'planned'>(true)
+    same<typeof status, 'downloaded' | 'unchanged' | 'skipped' | 'planned'>(true)
   },
   onFailed: ({ item }) => item.id.toFixed(),
 })

@@ -2,13 +2,14 @@
 
 // JSON Lines: each line is an item of the library.
 
+const { fieldNear, nearMissProblem } = require('../../lib/near-miss.js')
 const { describe } = require('../../lib/text.js')
 const { checksumKind } = require('./columns.js')
 const { addChecksum, encodingProblem, readUrl } = require('./entry.js')
 const { LONGEST_LINE, TOO_LONG } = require('./lines.js')
 
 /** @typedef {import('./entry.js').Entry} Entry */
-/** @typedef {(entry: any, value: any, key: string) => string | undefined} Setter Returns the problem, if any. */
+/** @typedef {(entry: any, value: any, item: any) => string | undefined} Setter Returns the problem, if any. */
 
 /** @param {unknown} value */
 const isText = (value) => typeof value === 'string'
@@ -77,7 +78,7 @@ class JsonLinesParser {
     let problem
     for (const key in item) {
       if (item[key] === null || item[key] === '') continue
-      const found = this.#setterOf(key)(entry, item[key], key)
+      const found = this.#setterOf(key)(entry, item[key], item)
       problem ??= found
     }
     if (entry.url === '') return problem ?? 'Expected an item with a "url"'
@@ -109,7 +110,7 @@ function createSetter(key) {
     }
   }
   const kind = checksumKind(key)
-  if (kind === undefined) return () => undefined
+  if (kind === undefined) return (_, __, item) => nearMissProblem(key, fieldNear(field), item)
   return (entry, value) =>
     kind === 'unsupported' || !isText(value)
       ? `Cannot verify ${describe(key)}; give md5, sha1, sha256 or sha512 as hexadecimal digits`

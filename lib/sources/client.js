@@ -17,7 +17,8 @@ class Client {
   #thrown
 
   /** @param {import('./index.js').Source} source */
-  constructor({ sources, headers, bufferLimit }) {
+  constructor({ sources, headers, hasSecrets, bufferLimit }) {
+    this.hasSecrets = hasSecrets
     this.sources = sources
     this.bufferLimit = bufferLimit
     this.hook = headers && AsyncResource.bind(this.#askForHeaders.bind(this, headers))

@@ -4,7 +4,7 @@ const { aBoolean } = require('../arguments.js')
 const { describe } = require('../text.js')
 const network = require('./network.js')
 
-const { expectingSecret, isText, networkSettings, optionError, textOf } = network
+const { expectingSecret, isText, optionError, textOf } = network
 
 /** @type {(value: unknown) => boolean} */
 const isObject = (value) => typeof value === 'object' && value !== null
@@ -36,13 +36,12 @@ function headerPairs(headers) {
 }
 
 /**
- * What `source::http` parses.
+ * What `source::http` parses, beside the network's settings.
  * @param {import('../../types/http.js').HttpOptions} options
  */
 function settingsOf(options) {
   const { headers = {}, cookies = '', http2 = true } = options
   return {
-    network: networkSettings(options),
     headers: typeof headers === 'function' ? [] : headerPairs(headers),
     hookTakesUrl: typeof headers === 'function' && headers.length > 0,
     cookies: textOf(cookies),

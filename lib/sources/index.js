@@ -6,6 +6,7 @@ const addon = require('../addon.js')
 const { aBoolean, anObject, checkOptions, number } = require('../arguments.js')
 const { messageOf } = require('../text.js')
 const { Client } = require('./client.js')
+const { NETWORK_OPTIONS, netrcReader, networkSettings } = require('./network.js')
 
 /** @typedef {'http' | 'ftp' | 'sftp'} Name */
 /** @typedef {import('../../index.js').DeliveryOptions} DeliveryOptions */
@@ -14,6 +15,7 @@ const { Client } = require('./client.js')
  * @typedef {object} Source
  * @property {import('../../binding.js').Sources} sources
  * @property {((url: URL) => unknown) | undefined} headers
+ * @property {boolean} hasSecrets Whether its options may hold any.
  * @property {number | undefined} bufferLimit None for streams.
  */
 
@@ -41,9 +43,12 @@ const builtIn = new WeakMap()
  * @param {DeliveryOptions} delivery
  */
 function createConnect(protocols, { stream = false, maxBufferSize = DEFAULT_BUFFER_SIZE }) {
-  const sources = new addon.Sources()
+  const [sources, readNetrc] = [new addon.Sources(), netrcReader()]
   for (const [name, options] of protocols) {
-    const settings = JSON.stringify(PROTOCOLS[name]().settingsOf(options))
+    const settings = JSON.stringify({
+      network: networkSettings(options, readNetrc),
+      ...PROTOCOLS[name]().settingsOf(options),
+    })
     try {
       sources.add(name, settings)
     } catch (error) {
@@ -51,7 +56,10 @@ function createConnect(protocols, { stream = false, maxBufferSize = DEFAULT_BUFF
     }
   }
   const headers = protocols.map(([, options]) => options.headers).find((given) => typeof given === 'function')
-  const source = { sources, headers, bufferLimit: stream ? undefined : maxBufferSize }
+  const hasSecrets = protocols.some(
+    ([, options]) => (options.user ?? options.password ?? options.headers) !== undefined,
+  )
+  const source = { sources, headers, hasSecrets, bufferLimit: stream ? undefined : maxBufferSize }
   const connect = () => new Client(source).connect()
   builtIn.set(connect, source)
   return connect
@@ -73,9 +81,19 @@ function forProtocol(name) {
 
 /** @param {import('../../index.js').FromUrlsOptions} [given] */
 function fromUrls(given = {}) {
-  const options = checkOptions(given, { http: anObject, ftp: anObject, sftp: anObject, ...DELIVERY_OPTIONS })
+  const { secretsFor } = NETWORK_OPTIONS
+  const options = checkOptions(given, {
+    http: anObject,
+    ftp: anObject,
+    sftp: anObject,
+    secretsFor,
+    ...DELIVERY_OPTIONS,
+  })
   return createConnect(
-    NAMES.map((name) => [name, checkOptions(options[name] ?? {}, PROTOCOLS[name]().OPTIONS)]),
+    NAMES.map((name) => {
+      const own = checkOptions(options[name] ?? {}, PROTOCOLS[name]().OPTIONS)
+      return [name, { ...own, secretsFor: own.secretsFor ?? options.secretsFor }]
+    }),
     options,
   )
 }

@@ -36,11 +36,16 @@ const isString = (value) => typeof value === 'string'
 const isText = (value) => isString(value) || ArrayBuffer.isView(value)
 const somePem = expecting('PEM text or bytes, or an array of those', (value) => [value].flat().every(isText))
 
+const someHosts = expecting("a host such as 'example.com' or '*.example.com', or an array of those", (value) =>
+  [value].flat().every((host) => isString(host) && /^[^\s/@,]+$/.test(host)),
+)
+
 const NETWORK_OPTIONS = {
   connectTimeout: aDuration,
   stallTimeout: aDuration,
   user: expecting('a string', isString),
   password: expectingSecret('a string', isString),
+  secretsFor: someHosts,
   netrc: expecting('a boolean or a path', (value) => typeof value === 'boolean' || (isString(value) && value !== '')),
 }
 
@@ -64,7 +69,19 @@ const joinPem = (pem) =>
         .map((part) => textOf(part).trim())
         .join('\n')
 
-/** @param {boolean | string} netrc */
+/**
+ * Reads each file once for all the protocols of a source, since it may be a pipe.
+ * @returns {typeof readNetrc}
+ */
+function netrcReader() {
+  const texts = new Map()
+  return (netrc) => texts.get(netrc) ?? texts.set(netrc, readNetrc(netrc)).get(netrc)
+}
+
+/**
+ * @param {boolean | string} netrc
+ * @returns {string}
+ */
 function readNetrc(netrc) {
   if (netrc === false) return ''
   const fs = require('fs')
@@ -81,8 +98,9 @@ function readNetrc(netrc) {
 /**
  * What `net::Settings` parses.
  * @param {NetworkOptions & TlsOptions} options
+ * @param {typeof readNetrc} readNetrc
  */
-function networkSettings(options) {
+function networkSettings(options, readNetrc) {
   const { connectTimeout = DEFAULT_TIMEOUT, stallTimeout = DEFAULT_TIMEOUT, user, password, netrc = false } = options
   const { env } = process
   return {
@@ -90,6 +108,7 @@ function networkSettings(options) {
     stallTimeout: Math.min(stallTimeout, LONGEST_TIMEOUT),
     user,
     password,
+    secretsFor: options.secretsFor === undefined ? undefined : [options.secretsFor].flat(),
     netrc: readNetrc(netrc),
     tls: {
       ca: joinPem(options.ca),
@@ -109,4 +128,13 @@ function networkSettings(options) {
   }
 }
 
-module.exports = { NETWORK_OPTIONS, TLS_OPTIONS, expectingSecret, isText, networkSettings, optionError, textOf }
+module.exports = {
+  NETWORK_OPTIONS,
+  TLS_OPTIONS,
+  expectingSecret,
+  isText,
+  netrcReader,
+  networkSettings,
+  optionError,
+  textOf,
+}

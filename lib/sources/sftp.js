@@ -1,7 +1,7 @@
 'use strict'
 
 const { expecting } = require('../arguments.js')
-const { NETWORK_OPTIONS, expectingSecret, isText, networkSettings, textOf } = require('./network.js')
+const { NETWORK_OPTIONS, expectingSecret, isText, textOf } = require('./network.js')
 
 /** Where the agent that comes with Windows listens. */
 const WINDOWS_AGENT = '\\\\.\\pipe\\openssh-ssh-agent'
@@ -31,7 +31,6 @@ function localAccount() {
 function settingsOf(options) {
   const { user, password, privateKey, passphrase, hostKey = [] } = options
   return {
-    network: networkSettings(options),
     user,
     hasPassword: password !== undefined,
     privateKey: privateKey === undefined ? undefined : textOf(privateKey),

@@ -11,8 +11,8 @@ use super::joints::{Joints, Step};
 use super::link::{Link, Stop};
 use super::meter::{Meter, Tally};
 use super::plan::{ClaimId, OVERLAP, Plan, Terms};
-use crate::model::{Code, Failure, Fault, Result, Version};
-use crate::source::{Content, Part};
+use crate::model::{Code, Failure, Fault, Remedy, Result, Version};
+use crate::source::{Content, Part, Start};
 use crate::store::StagedFile;
 
 /// Speeds change without any event, so the plan is looked at this often.
@@ -49,6 +49,12 @@ pub struct Piece<'a> {
     request: Range<u64>,
 }
 
+impl Start for Assembly {
+    fn starts_with(&self, bytes: &[u8]) -> bool {
+        self.state.lock().file.as_ref().is_some_and(|(file, _)| file.holds(0, bytes).unwrap_or(false))
+    }
+}
+
 impl Assembly {
     pub fn new(file: StagedFile, meter: &Arc<Meter>) -> Arc<Self> {
         let version = file.version().clone();
@@ -71,6 +77,11 @@ impl Assembly {
             (_, true) => Status::Whole { other_form_matches: state.other_form_matches },
             _ => Status::Unfinished { is_being_fetched: state.plan.is_being_fetched() },
         })
+    }
+
+    /// Has the whole file checked against the digest of this answer.
+    pub fn expect(&self, version: &Version) {
+        self.state.lock().file.iter().for_each(|(file, _)| file.expect(version));
     }
 
     /// Whether another connection has been given a part of it.
@@ -155,6 +166,7 @@ impl Piece<'_> {
             start: self.request.start,
             end: Some(self.request.end).filter(|end| *end < of.length.unwrap_or(u64::MAX)),
             of,
+            held: self.assembly,
         }
     }
 
@@ -229,6 +241,6 @@ impl Drop for Piece<'_> {
 pub fn check_length(received: u64, announced: Option<u64>) -> Result<()> {
     announced.filter(|announced| *announced != received).map_or(Ok(()), |announced| {
         let message = format!("The server announced a file of {announced} bytes, and sent up to byte {received}");
-        Err(Failure::new(Code::BadResponse, message).with_fault(Fault::Transient))
+        Err(Failure::new(Code::BadResponse, message).with_fault(Fault::Transient).with_remedy(Remedy::IgnoreSize))
     })
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::meter::Meter;
 use super::report::{Inbox, Report};
-use crate::source::Sources;
+use super::stillness::Stillness;
+use crate::source::{ListingBudget, Sources};
 use crate::store::Directory;
 
 /// How a built-in source's files reach the user's own `save`.
@@ -15,6 +16,21 @@ pub enum Delivery {
     Stream,
 }
 
+/// What a file has to be like.
+#[derive(Clone, Copy)]
+pub struct FileRules {
+    pub stillness: Stillness,
+    pub ignores_size: bool,
+    pub largest: Option<u64>,
+}
+
+impl Default for FileRules {
+    fn default() -> Self {
+        let stillness = Stillness { still_for: Duration::from_secs(5), give_up_after: Duration::from_secs(120) };
+        Self { stillness, ignores_size: false, largest: None }
+    }
+}
+
 /// The built-in ends of a run, of which it has at least one.
 pub struct Setup {
     /// `None` with the user's own `connect`.
@@ -22,6 +38,9 @@ pub struct Setup {
     /// `None` with the user's own `save`.
     pub directory: Option<Arc<Directory>>,
     pub delivery: Delivery,
+    pub rules: FileRules,
+    /// A URL for each host and scheme that the list is known to have.
+    pub foreseen: Vec<String>,
     pub bytes_per_second: Option<f64>,
     pub is_dry_run: bool,
     pub tells_saves: bool,
@@ -31,6 +50,7 @@ pub struct Setup {
 pub struct Context {
     pub setup: Setup,
     pub meter: Arc<Meter>,
+    pub listings: ListingBudget,
     pub timeout: Option<Duration>,
     /// Whether the pool has to hear of every request.
     pub is_paced: bool,
@@ -50,6 +70,14 @@ impl Context {
     /// Whether the run starts nothing more.
     pub fn is_halted(&self) -> bool {
         self.inbox.upgrade().is_none_or(|inbox| inbox.is_halted())
+    }
+
+    /// Blocks while the user is behind with the news of saves, and tells whether the run goes on.
+    pub fn wait_for_user(&self) -> bool {
+        while self.inbox.upgrade().is_some_and(|inbox| inbox.is_backlogged()) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        !self.is_halted()
     }
 
     pub fn trace(&self, line: impl FnOnce() -> String) {

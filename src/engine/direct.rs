@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::link::{Link, Route, Stop};
 use super::meter::Meter;
+use super::reader::Reader;
 use super::sequence::{self, Chunks};
 use super::servers::Address;
 use crate::model::{Item, Result};
@@ -30,34 +31,40 @@ impl DirectConnection {
     }
 
     async fn follow(&mut self, item: &Item, sink: Sink<'_>) -> Result<Vec<u8>> {
-        let (mut address, mut route) = (Address::of(&item.location, &self.sources)?, Route::default());
+        let item = &Item { withheld: self.sources.withhold(&item.location)?, ..item.clone() };
+        let (mut address, mut route, mut sighting) =
+            (Address::of_next(item, &self.sources, &mut None)?, Route::default(), None);
         loop {
-            let session = self.session_for(&address).await?;
-            let mut link = Link::new(&*session, &address, item, &self.meter, None);
-            link.route = route;
+            let (open_to, session) = self.session_for(&address).await?;
+            let mut reader = Reader::new(Link::new(&*session, &open_to, item, &self.meter, None), sighting);
+            reader.link.route = route;
             let result = match sink {
-                Sink::Buffer(limit) => sequence::collect(&mut link, &mut None, limit).await,
-                Sink::Stream(hand_over) => sequence::stream(&mut link, hand_over).await.map(|()| Vec::new()),
+                Sink::Buffer(limit) => sequence::collect(&mut reader, &mut None, limit).await,
+                Sink::Stream(hand_over) => sequence::stream(&mut reader, hand_over).await.map(|()| Vec::new()),
             };
-            route = link.route;
-            match result {
+            let stop = match result {
                 Ok(bytes) => return Ok(bytes),
-                Err(Stop::Failed(failure)) => return Err(failure),
-                Err(Stop::Moved(next)) => address = next,
+                Err(stop) => reader.excuse(stop).await,
+            };
+            (route, sighting) = (reader.link.route, reader.sighting);
+            match stop {
+                Stop::Failed(failure) => return Err(item.explain(failure)),
+                Stop::Deferred(wait) => tokio::time::sleep(wait).await,
+                Stop::Moved(next) => address = next,
             }
         }
     }
 
-    async fn session_for(&mut self, address: &Arc<Address>) -> Result<Arc<dyn Session>> {
+    async fn session_for(&mut self, address: &Arc<Address>) -> Result<(Arc<Address>, Arc<dyn Session>)> {
         if let Some((open_to, session)) = &self.open
             && open_to.endpoint == address.endpoint
             && session.is_usable()
         {
-            return Ok(session.clone());
+            return Ok((open_to.clone(), session.clone()));
         }
         self.close().await;
         let session = address.source.open(&address.endpoint).await?;
-        Ok(self.open.insert((address.clone(), session)).1.clone())
+        Ok(self.open.insert((address.clone(), session)).clone())
     }
 
     pub async fn close(&mut self) {

@@ -66,6 +66,7 @@ impl<H: Host> Driver<H> {
             let context = Context {
                 meter: Arc::new(Meter::new(setup.bytes_per_second)),
                 setup,
+                listings: Default::default(),
                 timeout: config.timeout,
                 is_paced: !config.request_interval.is_zero(),
                 most_parts: if splits { config.max.min(config.max_sockets).min(MOST_PARTS) } else { 1 },
@@ -76,15 +77,14 @@ impl<H: Host> Driver<H> {
         Ok(driver)
     }
 
-    /// The host's events. `unchanged` of the files that they report as saved were there already.
-    pub fn step(self: &Arc<Self>, events: impl IntoIterator<Item = Event>, unchanged: u32) {
+    /// The host's events.
+    pub fn step(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) {
         self.advance_with(|State { dispatcher, outbox, .. }| {
             let Some(dispatcher) = dispatcher else { return Some(events) };
             events.into_iter().for_each(|event| {
                 dispatcher.overhear(&event);
                 outbox.events.push(event);
             });
-            dispatcher.count_unchanged(unchanged);
             None
         });
     }
@@ -224,6 +224,11 @@ impl<H: Host> Inbox for Driver<H> {
 
     fn is_halted(&self) -> bool {
         self.with_host(|_, status| status.is_halted)
+    }
+
+    fn is_backlogged(&self) -> bool {
+        let state = self.state.lock();
+        state.scheduler.is_backlogged() && !state.scheduler.is_halted() && !state.has_crashed
     }
 
     fn crash(self: Arc<Self>, failure: Failure) {

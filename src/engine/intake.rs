@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+use super::bounds::check_largest;
 use super::context::{Context, Setup};
 use super::report::{Admission, Report, failure_of_panic};
 use super::servers::Address;
 use super::task::Task;
 use super::threads;
-use crate::model::{Code, Failure, Fault, Result};
+use crate::model::{Code, Failure, Fault, Location, Result};
 use crate::pool::{Event, ItemId, Work};
 use crate::store::Destination;
 
@@ -33,6 +34,8 @@ pub type Unparsed = Box<dyn FnOnce() -> Vec<Result<Task>> + Send>;
 pub enum Batch {
     /// With the number of the first.
     Items(ItemId, Unparsed),
+    /// An item that is to fail once those before it have had their turn.
+    Failed(ItemId, Arc<Task>, Box<Failure>),
     EndOfList,
 }
 
@@ -77,10 +80,14 @@ impl Intake {
     }
 
     fn guard(&self, work: impl FnOnce()) {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(work))
-            && let Some(inbox) = self.context.inbox.upgrade()
-        {
-            inbox.crash(failure_of_panic(panic));
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
+            self.crash(failure_of_panic(panic));
+        }
+    }
+
+    fn crash(&self, failure: Failure) {
+        if let Some(inbox) = self.context.inbox.upgrade() {
+            inbox.crash(failure);
         }
     }
 
@@ -93,8 +100,18 @@ impl Intake {
     fn serve(self: &Arc<Self>) {
         while let Some(batch) = self.next_batch() {
             match batch {
-                Batch::Items(first, parse) => self.admit_all((first..).zip(parse()), false),
+                Batch::Items(first, parse) => {
+                    let tasks = parse();
+                    match self.foresee(&tasks, first == 0) {
+                        Err(failure) if first == 0 => return self.crash(failure),
+                        _ => self.admit_all((first..).zip(tasks), false),
+                    }
+                }
+                Batch::Failed(id, task, failure) => {
+                    self.context.report(Report::Admitted(vec![(id, task, Admission::Impossible(*failure))]));
+                }
                 Batch::EndOfList => {
+                    self.context.setup.directory.iter().for_each(|directory| directory.end_list());
                     let postponed = std::mem::take(&mut *self.postponed.lock());
                     self.context.report(Report::Event(Event::Recalled(postponed.len() as u64)));
                     self.admit_all(postponed.into_iter().map(|(id, task)| (id, Ok(task))), true);
@@ -103,9 +120,17 @@ impl Intake {
         }
     }
 
+    /// Whether a URL gets the secrets depends on those that follow it too. Fails if they name a second host.
+    fn foresee(&self, tasks: &[Result<Task>], is_first: bool) -> Result<()> {
+        let Setup { sources: Some(sources), foreseen, .. } = &self.context.setup else { return Ok(()) };
+        let foreseen: Vec<_> = foreseen.iter().filter(|_| is_first).flat_map(|url| Location::parse(url)).collect();
+        let all = tasks.iter().flatten().map(|task| &task.item.location).chain(&foreseen);
+        all.map(|location| sources.withhold(location).map(drop)).fold(Ok(()), Result::and)
+    }
+
     fn admit_all(self: &Arc<Self>, tasks: impl Iterator<Item = (ItemId, Result<Task>)>, is_last_call: bool) {
         let mut tasks = tasks.peekable();
-        while tasks.peek().is_some() && !self.context.is_halted() {
+        while tasks.peek().is_some() && self.context.wait_for_user() {
             let postponed_before = self.postponed.lock().len();
             let admitted = tasks.by_ref().take(STRETCH).filter_map(|(id, task)| match task {
                 Ok(task) => self.admit(id, task, is_last_call),
@@ -127,7 +152,7 @@ impl Intake {
         mut task: Task,
         is_last_call: bool,
     ) -> Option<(ItemId, Arc<Task>, Admission)> {
-        let claimed = self.address_of(&task).and_then(|address| Ok((address, self.claim(&task, is_last_call)?)));
+        let claimed = self.address_of(&mut task).and_then(|address| Ok((address, self.claim(&task, is_last_call)?)));
         let (address, destination) = match claimed {
             Err(failure) => return Some((id, Arc::new(task), Admission::Impossible(failure))),
             Ok((_, Claim::Undecided)) => {
@@ -161,7 +186,7 @@ impl Intake {
         None
     }
 
-    fn address_of(&self, task: &Task) -> Result<Option<Arc<Address>>> {
+    fn address_of(&self, task: &mut Task) -> Result<Option<Arc<Address>>> {
         let Some(sources) = &self.context.setup.sources else {
             let is_plain = task.work() == Work::File;
             let refusal =
@@ -169,9 +194,12 @@ impl Intake {
             return if is_plain { Ok(None) } else { Err(refusal()) };
         };
         for mirror in &task.state.lock().other_mirrors {
-            Address::of(mirror, sources)?;
+            Address::of_mirror(mirror, &task.item, sources)?;
         }
-        Address::of_next(&task.item.location, sources, &mut self.last_address.lock()).map(Some)
+        if let Some(withheld) = sources.withhold(&task.item.location)? {
+            Arc::make_mut(&mut task.item).withheld = Some(withheld);
+        }
+        Address::of_next(&task.item, sources, &mut self.last_address.lock()).map(Some)
     }
 
     fn claim(&self, task: &Task, is_last_call: bool) -> Result<Claim> {
@@ -196,9 +224,14 @@ impl Intake {
     }
 
     fn judge(&self, task: &Task, address: Option<Arc<Address>>, occupied: Option<Destination>) -> Admission {
-        let Setup { is_dry_run, .. } = self.context.setup;
+        let Setup { is_dry_run, rules, .. } = self.context.setup;
+        let known_length = task.item.known_length().filter(|_| task.folder.is_none());
         let needs_server = task.folder.is_some() || (occupied.is_some() && address.is_some());
-        match occupied.map_or(Ok(None), |destination| with_descriptors(|| destination.settle_locally())) {
+        let settled = occupied.map_or(Ok(None), |destination| with_descriptors(|| destination.settle_locally()));
+        let within_bounds = |saved: Option<_>| {
+            check_largest(known_length.filter(|_| saved.is_none()).unwrap_or(0), rules.largest).map(|()| saved)
+        };
+        match settled.and_then(within_bounds) {
             Err(failure) => Admission::Impossible(failure),
             Ok(Some(saved)) => Admission::Nothing(saved),
             Ok(None) if is_dry_run && !needs_server => Admission::Planned,

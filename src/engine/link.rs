@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::context::Context;
+use super::bounds::bound;
+use super::context::{Context, FileRules};
 use super::meter::Meter;
+use super::plan::OVERLAP;
 use super::servers::Address;
-use crate::model::{Code, Failure, Item, Location, Version};
-use crate::source::{Content, Part, Reply, Request, Session};
+use crate::model::{Code, Failure, Item, Location, Version, Zone, place};
+use crate::source::{Content, Part, Reply, Request, Session, joined};
 
 const MOST_REDIRECTS: u8 = 20;
 
@@ -19,6 +22,8 @@ const MOST_REDIRECTS: u8 = 20;
 pub struct Route {
     /// Where redirects have led.
     target: Option<Box<Url>>,
+    /// Once that has been weighed: the earlier target that this one stands for, if any.
+    alias: Option<Option<Box<str>>>,
     redirects: u8,
     has_left_origin: bool,
     has_asked_version: bool,
@@ -30,6 +35,8 @@ pub enum Stop {
     Failed(Failure),
     /// Its next request is for the pool to place.
     Moved(Arc<Address>),
+    /// The file is not ready, and is to be asked for again after this long.
+    Deferred(Duration),
 }
 
 impl From<Failure> for Stop {
@@ -42,11 +49,12 @@ pub type Flow<T> = Result<T, Stop>;
 
 pub struct Link<'a> {
     session: &'a dyn Session,
-    address: &'a Arc<Address>,
+    pub address: &'a Arc<Address>,
     item: &'a Item,
     meter: &'a Arc<Meter>,
     /// `None` outside a run.
-    context: Option<&'a Context>,
+    pub context: Option<&'a Context>,
+    pub rules: FileRules,
     pub route: Route,
     /// Set by every chunk.
     pub has_heard: Arc<AtomicBool>,
@@ -66,7 +74,10 @@ impl<'a> Link<'a> {
         context: Option<&'a Context>,
     ) -> Self {
         let (route, has_heard) = Default::default();
+        let mut rules = context.map_or_else(FileRules::default, |context| context.setup.rules);
+        rules.ignores_size &= address.source.traits().serves_uploads;
         Self {
+            rules,
             session,
             address,
             item,
@@ -92,6 +103,10 @@ impl<'a> Link<'a> {
         self.session.is_usable()
     }
 
+    pub fn zone(&self) -> Zone {
+        self.session.zone()
+    }
+
     /// Lets the next request go without the pool, for work that cannot be handed back to it.
     pub fn allow_request(&mut self) {
         self.has_asked = false;
@@ -99,18 +114,21 @@ impl<'a> Link<'a> {
 
     /// `None` if the server will not say, or has said already.
     pub async fn stat(&mut self) -> Flow<Option<Version>> {
-        while !self.route.has_asked_version {
+        if self.route.has_asked_version { Ok(None) } else { self.stat_again().await }
+    }
+
+    pub async fn stat_again(&mut self) -> Flow<Option<Version>> {
+        loop {
             self.begin("Checking", None)?;
             match self.session.stat(self.request(None)?).await? {
                 Reply::Moved(url) => self.follow(url)?,
                 Reply::Here(mut version) => {
                     self.route.has_asked_version = true;
-                    version.iter_mut().for_each(|version| self.add_route_to(version));
+                    version.iter_mut().for_each(|version| self.complete(version));
                     return Ok(version);
                 }
             }
         }
-        Ok(None)
     }
 
     /// Goes back to the listed URL after a `stat`, since its redirect may have been signed for that alone.
@@ -124,22 +142,59 @@ impl<'a> Link<'a> {
 
     pub async fn read(&mut self, part: Option<Part<'_>>) -> Flow<Content> {
         loop {
+            if let Some(part) = part.filter(|_| self.route.target.is_some() && self.route.alias.is_none()) {
+                Box::pin(self.weigh_target(part)).await?;
+                continue;
+            }
+            // A range of another file is of no use.
+            let part = part.filter(|_| self.route.alias != Some(None));
             self.begin("Fetching", part)?;
             match self.session.read(self.request(part)?).await? {
                 Reply::Moved(url) => self.follow(url)?,
                 Reply::Here(mut content) => {
                     self.has_answer = true;
-                    self.add_route_to(&mut content.version);
+                    self.route.alias.take_if(|alias| alias.is_none());
+                    self.complete(&mut content.version);
                     // An answer that does not tell the length is held to the one that an earlier answer told.
                     let known =
                         part.filter(|part| part.of.is_same_as(&content.version)).and_then(|part| part.of.length);
                     content.version.length = content.version.length.or(known);
                     content.name = content.name.or_else(|| self.route.target.as_deref().and_then(last_segment));
+                    content = bound(content, self.item, self.rules.largest)?;
                     content.body = self.meter.watch(content.body, self.has_heard.clone());
                     return Ok(content);
                 }
             }
         }
+    }
+
+    /// Finds out whether a redirect has led to the same file as before, under a new token. The validator, the length
+    /// and the overlap are compared in any case. Where more than a token may have changed, so is the file's start.
+    async fn weigh_target(&mut self, part: Part<'_>) -> Flow<()> {
+        let (target, earlier) = (self.place().unwrap_or_default(), part.of.place().unwrap_or_default());
+        let is_same = target == earlier
+            || (part.of.outweighs_tokens() && place::without_tokens(&target) == place::without_tokens(earlier));
+        if is_same || !place::may_be_same(&target, earlier) {
+            // If it is another place, it may redirect in turn, or else its answer shows that.
+            self.route.alias = Some(Some(if is_same { earlier } else { &target }.into()));
+            return Ok(());
+        }
+        let end = OVERLAP.min(part.start.max(1));
+        let start = Part { start: 0, end: Some(end), ..part };
+        self.begin("Comparing", Some(start))?;
+        let mut body = match self.session.read(self.request(Some(start))?).await? {
+            Reply::Moved(url) => return self.follow(url),
+            Reply::Here(content) => content.body,
+        };
+        let mut bytes = bytes::Bytes::new();
+        while bytes.len() as u64 <= end
+            && let Some(chunk) = body.chunk().await?
+        {
+            bytes = joined(bytes, chunk);
+        }
+        self.route.alias =
+            Some(bytes.get(..end as usize).is_some_and(|start| part.held.starts_with(start)).then(|| earlier.into()));
+        Ok(())
     }
 
     pub fn url(&self) -> Result<&Url, Failure> {
@@ -150,9 +205,10 @@ impl<'a> Link<'a> {
     fn request<'b>(&'b self, part: Option<Part<'b>>) -> Result<Request<'b>, Failure> {
         let url = self.url()?;
         // A mirror is often somebody else's server, so it gets no more secrets than a redirect's target.
-        let has_left_origin =
-            self.route.has_left_origin || self.mirrored.is_some_and(|own| own.origin() != url.origin());
-        Ok(Request { url, item: self.item, has_left_origin, part })
+        let has_left_origin = self.route.has_left_origin
+            || self.item.withheld.is_some()
+            || self.mirrored.is_some_and(|own| own.origin() != url.origin());
+        Ok(Request { url, item: self.item, has_left_origin, part, ignores_size: self.rules.ignores_size })
     }
 
     fn begin(&mut self, verb: &str, part: Option<Part<'_>>) -> Flow<()> {
@@ -176,26 +232,32 @@ impl<'a> Link<'a> {
         }
         let result = self.stay_for(&url);
         self.route.has_left_origin |= result.is_err();
-        self.route.target = Some(url.into());
+        (self.route.target, self.route.alias) = (Some(url.into()), None);
         result
     }
 
     /// Stops unless the URL is this session's to ask for.
     fn stay_for(&self, url: &Url) -> Flow<()> {
-        let Address { source, endpoint } = &**self.address;
+        let Address { source, endpoint, .. } = &**self.address;
         match source.endpoint(url)? {
             other if other == *endpoint => Ok(()),
-            other => Err(Stop::Moved(Arc::new(Address { source: source.clone(), endpoint: other }))),
+            other => Err(Stop::Moved(Address::new(source, other))),
         }
     }
 
-    /// Two files at different URLs may well have equal validators.
-    fn add_route_to(&self, version: &mut Version) {
-        if let Some(target) = &self.route.target {
-            version.context += &format!(" {}", Location::Url(Url::clone(target)).identity());
-        } else if self.mirrored.is_some() {
-            version.context += &format!(" {}", self.item.location.identity());
+    /// Where its requests go, if that is not the item's own URL.
+    fn place(&self) -> Option<String> {
+        match (&self.route.alias, &self.route.target) {
+            (Some(Some(alias)), _) => Some(alias.to_string()),
+            (_, Some(target)) => Some(Location::Url(Url::clone(target)).identity().into()),
+            _ => self.mirrored.map(|_| self.item.location.identity().into()),
         }
+    }
+
+    fn complete(&self, version: &mut Version) {
+        // Two files at different URLs may well have equal validators.
+        version.context.extend(self.place().map(|place| format!(" {place}")));
+        version.length.take_if(|_| self.rules.ignores_size);
     }
 }
 

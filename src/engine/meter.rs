@@ -1,4 +1,4 @@
-//! Counts a run's bytes, and holds them to its limit.
+//! Counts a run's bytes and the files that needed none, and holds the bytes to its limit.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -9,6 +9,7 @@ use bytes::Bytes;
 use crate::model::Result;
 use crate::net::Bandwidth;
 use crate::source::Body;
+use crate::store::Status;
 
 /// After a chunk this large, a fast transfer lets the other connections of its thread run.
 const LARGE_CHUNK: usize = 128 * 1024;
@@ -17,6 +18,8 @@ const LARGE_CHUNK: usize = 128 * 1024;
 pub struct Meter {
     received: AtomicU64,
     awaited: AtomicU64,
+    unchanged: AtomicU64,
+    skipped: AtomicU64,
     bandwidth: Option<Bandwidth>,
 }
 
@@ -31,6 +34,18 @@ impl Meter {
 
     pub fn awaited(&self) -> u64 {
         self.awaited.load(Relaxed)
+    }
+
+    pub fn count(&self, status: Status) {
+        match status {
+            Status::Downloaded => 0,
+            Status::Unchanged => self.unchanged.fetch_add(1, Relaxed),
+            Status::Skipped => self.skipped.fetch_add(1, Relaxed),
+        };
+    }
+
+    pub fn unchanged_and_skipped(&self) -> (u64, u64) {
+        (self.unchanged.load(Relaxed), self.skipped.load(Relaxed))
     }
 
     pub fn expect(self: &Arc<Self>, bytes: u64) -> Tally {

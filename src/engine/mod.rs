@@ -1,6 +1,7 @@
 //! Runs the pool's commands: it takes in the list, opens sessions, and moves each file to where it goes.
 
 mod assembly;
+mod bounds;
 mod connection;
 mod context;
 mod deferred;
@@ -18,9 +19,11 @@ mod notice;
 mod operation;
 mod plan;
 mod pushed;
+mod reader;
 mod report;
 mod sequence;
 mod servers;
+mod stillness;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -29,7 +32,7 @@ mod transfer;
 mod walk;
 mod whole;
 
-pub use context::{Delivery, Setup};
+pub use context::{Delivery, FileRules, Setup};
 pub use direct::DirectConnection;
 pub use driver::{Driver, Status};
 pub use filter::Filter;
@@ -37,4 +40,5 @@ pub use notice::{Found, Host, Notice, Progress};
 pub use pushed::{Answer, PushedFile};
 pub use report::{closed_failure, failure_of_panic};
 pub use sequence::Chunks;
+pub use stillness::Stillness;
 pub use task::Listed;

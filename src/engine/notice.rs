@@ -44,7 +44,9 @@ pub struct Found {
 pub struct Progress {
     pub counts: Counts,
     pub unchanged: u64,
+    pub skipped: u64,
     pub planned: u64,
+    pub left_out: u64,
     pub bytes: u64,
     pub bytes_left: u64,
     /// The server of `counts.waiting`.

@@ -14,13 +14,14 @@ use super::context::{Context, Delivery};
 use super::deferred::defer;
 use super::link::{Flow, Link, Stop, without_secrets};
 use super::plan::Terms;
+use super::reader::Reader;
 use super::report::{Ending, Report, closed_failure, failure_of_panic};
 use super::sequence;
 use super::servers::Address;
 use super::task::Task;
 use super::transfer::{Fetched, Origin, Transfer};
 use super::whole::Whole;
-use crate::model::{Failure, Version};
+use crate::model::{Code, Failure, Remedy, Version};
 use crate::pool::{ConnectionId, Event, Gain, ItemId, Operation as OperationId, Work};
 use crate::source::{Content, Part, Session};
 
@@ -55,30 +56,47 @@ impl Operation {
         let is_own = !matches!(self.work, Work::Part | Work::Check);
         let mut collected = task.state.lock().collected.take_if(|_| is_own);
         let has_heard = link.has_heard.clone();
+        let mut reader = Reader::new(link, task.state.lock().sighting.take_if(|_| is_own));
         let result = {
-            let work = pin!(self.work(&mut link, &mut transfer, &mut collected));
+            let work = pin!(async {
+                match self.work(&mut reader, &mut transfer, &mut collected).await {
+                    Err(stop) => Err(Box::pin(reader.excuse(stop)).await),
+                    done => done,
+                }
+            });
             supervise(context, (*connection, Some(*item)), &has_heard, stop, work).await
         };
         let (ending, whole) = match result {
             Ok(Done::Whole(whole)) => (Ending::Committing, Some(whole)),
             Ok(Done::Reported(ending)) => (ending, None),
             Err(stop) => {
-                let is_gone = matches!(&stop, Stop::Failed(failure) if failure.is_gone() && link.mirrored.is_none());
-                let kept = transfer.wind_up(is_gone).await + collected.as_ref().map_or(0, |held| held.kept());
-                (self.ending_of(stop, kept, link.has_answer), None)
+                let is_of_no_use = match &stop {
+                    Stop::Failed(failure) if failure.is_gone() => reader.link.mirrored.is_none(),
+                    Stop::Failed(failure) => {
+                        matches!(failure.code, Code::Checksum | Code::StillChanging | Code::TooLarge)
+                    }
+                    Stop::Deferred(_) => reader.has_changed(),
+                    Stop::Moved(_) => false,
+                };
+                let kept = transfer.wind_up(is_of_no_use).await + collected.as_ref().map_or(0, |held| held.kept());
+                (self.ending_of(stop, kept, reader.link.has_answer), None)
             }
         };
         if is_own {
             let mut state = task.state.lock();
             // Only these go on at once. Files that wait for a retry would fill the memory.
             let goes_on = matches!(ending, Ending::Moved(_) | Ending::Failed(_, Gain::Bytes));
-            (state.route, state.collected) = (link.route, collected.filter(|_| goes_on));
+            (state.route, state.collected) = (reader.link.route, collected.filter(|_| goes_on));
+            state.sighting = reader.sighting;
         }
         context.report(Report::Ended(*connection, *item, ending));
         if let Some(whole) = whole {
             let (context, connection, item) = (context.clone(), *connection, *item);
+            let is_only_copy = self.address.source.traits().serves_uploads;
             // The store reports a commit that panics as failed.
-            defer(move || whole.commit(move |saved| context.report(Report::Committed(connection, item, saved))));
+            defer(move || {
+                whole.commit(is_only_copy, move |saved| context.report(Report::Committed(connection, item, saved)))
+            });
         }
     }
 
@@ -87,41 +105,59 @@ impl Operation {
         let has_gained = kept > std::mem::replace(most_kept, kept.max(*most_kept));
         match stop {
             Stop::Moved(address) => Ending::Moved(address),
-            Stop::Failed(failure) if has_answer => {
-                Ending::Failed(failure, if has_gained { Gain::Bytes } else { Gain::Answer })
+            Stop::Deferred(wait) => {
+                if let Some(url) = self.task.item.location.url() {
+                    self.context.trace(|| format!("Waiting for {} to hold still", without_secrets(url)));
+                }
+                Ending::Deferred(wait)
             }
-            Stop::Failed(failure) => Ending::Failed(failure, Gain::Nothing),
+            Stop::Failed(mut failure) => {
+                failure
+                    .remedy
+                    .take_if(|remedy| *remedy == Remedy::IgnoreSize && !self.address.source.traits().serves_uploads);
+                Ending::Failed(
+                    failure,
+                    if !has_answer {
+                        Gain::Nothing
+                    } else if has_gained {
+                        Gain::Bytes
+                    } else {
+                        Gain::Answer
+                    },
+                )
+            }
         }
     }
 
     async fn work(
         &self,
-        link: &mut Link<'_>,
+        reader: &mut Reader<'_>,
         transfer: &mut Transfer<'_>,
         collected: &mut Option<Box<sequence::Collected>>,
     ) -> Flow<Done> {
         let destination = self.task.state.lock().destination.clone();
         Ok(Done::Reported(match (self.work, &self.task.folder, destination, self.context.setup.delivery) {
-            (Work::Check, ..) => Box::pin(check(link)).await?,
-            (Work::Part, ..) => Box::pin(self.help(link)).await?,
+            (Work::Check, ..) => Box::pin(check(&mut reader.link)).await?,
+            (Work::Part, ..) => Box::pin(self.help(&mut reader.link)).await?,
             (_, Some(folder), ..) => {
-                let url = link.url()?;
-                self.context.trace(|| format!("Listing {}", without_secrets(url)));
-                Ending::Listed(Box::pin(folder.list(&*self.session, &self.task.item, url)).await?)
+                Ending::Listed(Box::pin(folder.list(&*self.session, &reader.link, &self.context)).await?.into())
             }
             (_, _, Some(destination), _) => {
-                match transfer.run(&mut Remote { operation: self, link }, destination).await? {
-                    Fetched::Whole(whole) => return Ok(Done::Whole(whole)),
+                match transfer.run(&mut Remote { operation: self, reader }, destination).await? {
+                    Fetched::Whole(whole) => {
+                        reader.confirm(&whole.version, whole.is_pieced).await?;
+                        return Ok(Done::Whole(whole));
+                    }
                     Fetched::Kept(saved) => Ending::Kept(saved),
                     Fetched::Planned => Ending::Planned,
                 }
             }
             (.., Delivery::Buffer { limit }) => {
-                Ending::Buffer(Box::pin(sequence::collect(link, collected, limit)).await?)
+                Ending::Buffer(Box::pin(sequence::collect(reader, collected, limit)).await?)
             }
             (.., Delivery::Stream) => {
                 let hand_over = |chunks| self.context.report(Report::Streaming(self.connection, self.item, chunks));
-                Box::pin(sequence::stream(link, hand_over)).await?;
+                Box::pin(sequence::stream(reader, hand_over)).await?;
                 Ending::Streamed
             }
         }))
@@ -143,7 +179,7 @@ async fn check(link: &mut Link<'_>) -> Flow<Ending> {
             while body.chunk().await?.is_some() {}
         }
         Err(Stop::Failed(failure)) => return Err(failure.into()),
-        Ok(_) | Err(Stop::Moved(_)) => {}
+        Ok(_) | Err(Stop::Moved(_) | Stop::Deferred(_)) => {}
     }
     Ok(Ending::Served)
 }
@@ -176,20 +212,23 @@ pub async fn supervise<T, E: From<Failure>>(
 
 struct Remote<'a, 'b> {
     operation: &'a Operation,
-    link: &'a mut Link<'b>,
+    reader: &'a mut Reader<'b>,
 }
 
 impl Origin for Remote<'_, '_> {
+    fn may_give_once(&self) -> bool {
+        self.operation.address.source.traits().serves_uploads
+    }
     fn stat(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send {
-        self.link.stat()
+        self.reader.stat()
     }
 
     fn rewind(&mut self) -> Flow<()> {
-        self.link.rewind()
+        self.reader.link.rewind()
     }
 
     fn read(&mut self, part: Option<Part<'_>>) -> impl Future<Output = Flow<Content>> + Send {
-        self.link.read(part)
+        self.reader.read(part)
     }
 
     fn share(&self, assembly: &Arc<Assembly>, latency: Duration) {
@@ -199,7 +238,7 @@ impl Origin for Remote<'_, '_> {
         }
         let terms = Terms { most_parts: context.most_parts, latency, needs_login: address.source.traits().logs_in };
         assembly.with_plan(|plan| plan.share_on(terms));
-        task.state.lock().shared = Some(Box::new((assembly.clone(), self.link.route.clone())));
+        task.state.lock().shared = Some(Box::new((assembly.clone(), self.reader.link.route.clone())));
         let (context, assembly, connection, item) = (context.clone(), assembly.clone(), *connection, *item);
         tokio::spawn(async move {
             let mut has_asked = false;

@@ -6,20 +6,21 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+use http::HeaderMap;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use url::Url;
 
 use super::assembly::Assembly;
+use super::bounds::bound;
 use super::link::{Flow, Stop};
 use super::meter::Meter;
 use super::task::{Listed, Task};
 use super::threads;
 use super::transfer::{Fetched, Origin, Transfer, settle_off_thread};
 use crate::model::{Code, Failure, Item, Result, Version};
-use crate::source::{Body, Content, Part, Request, length_if_whole, refuse_page};
+use crate::source::{Body, Content, Part, Request, open_foreign_answer};
 use crate::store::{Directory, Saved};
 
 /// In pieces.
@@ -48,19 +49,21 @@ impl PushedFile {
             task.state.get_mut().destination = Some(claimed.map_or_else(|| directory.claim_at_last(&task.item), Ok)?);
             Ok(Arc::new(task))
         };
-        Self::start(listed.and_then(claim), answer, Arc::default(), true)
+        Self::start(listed.and_then(claim), answer, Arc::default(), None, true)
     }
 
     pub(super) fn start(
         task: Result<Arc<Task>>,
         answer: Option<Answer>,
         meter: Arc<Meter>,
+        largest: Option<u64>,
         is_unjudged: bool,
     ) -> io::Result<Self> {
         let (thread, (pieces, receiver)) = (threads::worker()?, mpsc::channel(BACKLOG));
         let saved = thread.spawn(async move {
             let task = task?;
-            save(&task, &meter, Pushed { item: &task.item, pieces: Some(Pieces(receiver)), answer }, is_unjudged).await
+            let pushed = Pushed { item: &task.item, pieces: Some(Pieces(receiver)), answer, largest };
+            save(&task, &meter, pushed, is_unjudged).await.inspect(|saved| meter.count(saved.status))
         });
         Ok(Self { thread, pieces, saved })
     }
@@ -89,14 +92,14 @@ async fn save(task: &Task, meter: &Arc<Meter>, mut pushed: Pushed<'_>, is_unjudg
         Ok(Fetched::Kept(saved)) => Ok(saved),
         Ok(Fetched::Whole(whole)) => {
             let (done, committed) = oneshot::channel();
-            whole.commit(|saved| drop(done.send(saved)));
+            whole.commit(false, |saved| drop(done.send(saved)));
             committed.await.map_err(|_| broken_off())?
         }
         Err(Stop::Failed(failure)) => {
             transfer.wind_up(false).await;
             Err(failure)
         }
-        Ok(Fetched::Planned) | Err(Stop::Moved(_)) => Err(broken_off()),
+        Ok(Fetched::Planned) | Err(Stop::Moved(_) | Stop::Deferred(_)) => Err(broken_off()),
     }
 }
 
@@ -114,9 +117,13 @@ struct Pushed<'a> {
     item: &'a Item,
     pieces: Option<Pieces>,
     answer: Option<Answer>,
+    largest: Option<u64>,
 }
 
 impl Origin for Pushed<'_> {
+    fn may_give_once(&self) -> bool {
+        false
+    }
     async fn stat(&mut self) -> Flow<Option<Version>> {
         Ok(None)
     }
@@ -126,13 +133,15 @@ impl Origin for Pushed<'_> {
     }
 
     async fn read(&mut self, _: Option<Part<'_>>) -> Flow<Content> {
-        let mut body: Box<dyn Body> = Box::new(self.pieces.take().ok_or_else(broken_off)?);
-        if let Some(Answer { url, headers }) = &self.answer {
-            length_if_whole(headers)?;
-            let request = Request { url, item: self.item, has_left_origin: false, part: None };
-            body = refuse_page(body, StatusCode::OK.as_u16(), headers, request).await?;
-        }
-        Ok(Content { version: Version::default(), start: 0, offers_parts: false, name: None, body })
+        let (body, item) = (Box::new(self.pieces.take().ok_or_else(broken_off)?), self.item);
+        let content = match &self.answer {
+            Some(Answer { url, headers }) => {
+                let request = Request { url, item, has_left_origin: false, part: None, ignores_size: false };
+                open_foreign_answer(body, headers, request).await?
+            }
+            None => Content { version: Version::default(), start: 0, offers_parts: false, name: None, body },
+        };
+        Ok(bound(content, item, self.largest)?)
     }
 
     fn share(&self, _: &Arc<Assembly>, _: Duration) {}

@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::sequence::Chunks;
 use super::servers::Address;
 use super::task::Task;
+use super::walk::Contents;
 use crate::model::{Code, Failure, Fault, Result};
 use crate::pool::{ConnectionId, Event, Gain, ItemId};
 use crate::source::Session;
@@ -14,6 +16,7 @@ use crate::store::Saved;
 pub trait Inbox: Send + Sync {
     fn receive(self: Arc<Self>, report: Report);
     fn is_halted(&self) -> bool;
+    fn is_backlogged(&self) -> bool;
     /// Ends the run at once.
     fn crash(self: Arc<Self>, failure: Failure);
 }
@@ -45,7 +48,9 @@ pub enum Ending {
     Buffer(Vec<u8>),
     /// The host has the stream, and reports how its save ends.
     Streamed,
-    Listed(Vec<Task>),
+    Listed(Box<Contents>),
+    /// The file is not ready.
+    Deferred(Duration),
     /// A part or a check.
     Served,
     Moved(Arc<Address>),

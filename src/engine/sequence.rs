@@ -5,12 +5,13 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::assembly::check_length;
-use super::link::{Flow, Link, Stop};
+use super::link::{Flow, Link};
 use super::meter::Tally;
 use super::plan::OVERLAP;
+use super::reader::Reader;
 use super::report::closed_failure;
-use crate::model::{Code, Failure, Fault, Item, Result, Verifier, Version};
-use crate::source::{Body, Content, Part};
+use crate::model::{Code, Failure, Fault, Item, Remedy, Result, Verifier, Version};
+use crate::source::{Body, Content, Part, Start};
 
 /// How far a stream is read ahead of its consumer, in chunks.
 const READ_AHEAD: usize = 8;
@@ -22,6 +23,8 @@ struct Sequence {
     version: Version,
     offers_parts: bool,
     position: u64,
+    /// The first bytes, for a server that has redirected, and may do so to another file next time.
+    head: Vec<u8>,
     /// The last bytes, which a resumed answer has to repeat.
     tail: Vec<u8>,
     verifier: Verifier,
@@ -38,13 +41,19 @@ fn changed() -> Failure {
     Failure::new(Code::BadResponse, "The file changed while it was being downloaded").with_fault(Fault::Transient)
 }
 
+impl Start for Sequence {
+    fn starts_with(&self, bytes: &[u8]) -> bool {
+        self.head.starts_with(bytes)
+    }
+}
+
 impl Sequence {
     fn begin(link: &Link<'_>, content: Content) -> (Self, Answer) {
         let Content { version, offers_parts, body, .. } = content;
         let tally = link.meter().expect(version.length.unwrap_or(0));
-        let verifier = Verifier::new(&link.item().checksums);
+        let verifier = Verifier::new(link.item().checksums_for(&version));
         (
-            Self { version, offers_parts, position: 0, tail: Vec::new(), verifier },
+            Self { version, offers_parts, position: 0, head: Vec::new(), tail: Vec::new(), verifier },
             Answer { body, overlap: Bytes::new(), tally },
         )
     }
@@ -54,17 +63,20 @@ impl Sequence {
     }
 
     /// The inner error is an answer that does not continue the file.
-    async fn resume(&self, link: &mut Link<'_>) -> Flow<std::result::Result<Answer, Content>> {
+    async fn resume(&self, reader: &mut Reader<'_>) -> Flow<std::result::Result<Answer, Content>> {
         let start = self.position - self.tail.len() as u64;
-        let content = link.read(Some(Part { start, end: None, of: &self.version })).await?;
+        let content = reader.read(Some(Part { start, end: None, of: &self.version, held: self })).await?;
         if content.start != start || !self.version.is_same_as(&content.version) {
             return Ok(Err(content));
         }
-        let tally = link.meter().expect(self.version.length.unwrap_or(0).saturating_sub(self.position));
+        let tally = reader.link.meter().expect(self.version.length.unwrap_or(0).saturating_sub(self.position));
         Ok(Ok(Answer { body: content.body, overlap: self.tail.clone().into(), tally }))
     }
 
-    fn keep_tail(&mut self, chunk: &[u8]) {
+    fn keep_ends(&mut self, chunk: &[u8]) {
+        if self.version.place().is_some() {
+            self.head.extend(chunk.iter().take(OVERLAP as usize - self.head.len()));
+        }
         let new = &chunk[chunk.len().saturating_sub(OVERLAP as usize)..];
         self.tail.drain(..(self.tail.len() + new.len()).saturating_sub(OVERLAP as usize));
         self.tail.extend_from_slice(new);
@@ -82,7 +94,7 @@ impl Sequence {
                 self.position += chunk.len() as u64;
                 self.offers_parts &= self.version.length.is_none_or(|length| self.position <= length);
                 check_length(self.position, self.version.length.filter(|length| self.position > *length))?;
-                self.keep_tail(&chunk);
+                self.keep_ends(&chunk);
                 self.verifier.update(&chunk);
                 answer.tally.add(chunk.len());
                 return Ok(Some(chunk));
@@ -91,6 +103,7 @@ impl Sequence {
         let repeated_up_to = self.position - answer.overlap.len() as u64;
         check_length(repeated_up_to, self.version.length.or(Some(self.position)))?;
         let verified = item.check_size(self.position).and_then(|()| self.verifier.verify());
+        self.offers_parts &= verified.is_ok();
         if answer.body.other_form_matches() { Ok(None) } else { verified.map(|()| None) }
     }
 }
@@ -109,9 +122,9 @@ impl Collected {
 }
 
 /// Reads the file into memory, going on from `held` where it can.
-pub async fn collect(link: &mut Link<'_>, held: &mut Option<Box<Collected>>, limit: usize) -> Flow<Vec<u8>> {
+pub async fn collect(reader: &mut Reader<'_>, held: &mut Option<Box<Collected>>, limit: usize) -> Flow<Vec<u8>> {
     let resumed = match held.as_ref().filter(|held| held.kept() > 0) {
-        Some(held) => Some(Box::pin(held.sequence.resume(link)).await?),
+        Some(held) => Some(Box::pin(held.sequence.resume(reader)).await?),
         None => None,
     };
     let (collected, mut answer) = match (resumed, held.take()) {
@@ -119,27 +132,31 @@ pub async fn collect(link: &mut Link<'_>, held: &mut Option<Box<Collected>>, lim
         (other, _) => {
             let content = match other.and_then(|other| other.err()).filter(|content| content.start == 0) {
                 Some(content) => content,
-                None => link.read(None).await?,
+                None => reader.read(None).await?,
             };
             let length = content.version.length.unwrap_or(0);
             check_size(length, limit)?;
-            let (sequence, answer) = Sequence::begin(link, content);
+            let (sequence, answer) = Sequence::begin(&reader.link, content);
             (Box::new(Collected { sequence, bytes: Vec::with_capacity(length.min(LARGEST_RESERVED) as usize) }), answer)
         }
     };
     let Collected { sequence, bytes } = &mut **held.insert(collected);
-    while let Some(chunk) = sequence.next(link.item(), &mut answer).await? {
+    while let Some(chunk) = sequence.next(reader.link.item(), &mut answer).await? {
         check_size(sequence.position, limit)?;
         let no_memory = |_| Failure::new(Code::TooLarge, "There is not enough memory for the file");
         bytes.try_reserve(chunk.len()).map_err(no_memory)?;
         bytes.extend_from_slice(&chunk);
     }
+    drop(answer);
+    // The last answer was read to the end, and vouches for the version of those before it.
+    reader.confirm(&sequence.version, false).await?;
     Ok(held.take().map(|collected| collected.bytes).unwrap_or_default())
 }
 
 fn check_size(size: u64, limit: usize) -> Result<()> {
     if size > limit as u64 {
-        return Err(Failure::new(Code::TooLarge, format!("The file has more than {limit} bytes")));
+        return Err(Failure::new(Code::TooLarge, format!("The file has more than {limit} bytes"))
+            .with_remedy(Remedy::MaxBufferSize));
     }
     Ok(())
 }
@@ -173,27 +190,31 @@ impl Chunks {
 }
 
 /// Once the server has answered, it gives the stream to `hand_over`, and from then on any failure is the stream's.
-pub async fn stream(link: &mut Link<'_>, hand_over: impl FnOnce(Chunks)) -> Flow<()> {
-    let content = link.read(None).await?;
+pub async fn stream(reader: &mut Reader<'_>, hand_over: impl FnOnce(Chunks)) -> Flow<()> {
+    let content = reader.read_settled().await?;
     let (sender, chunks) = mpsc::channel(READ_AHEAD);
     hand_over(Chunks { thread: Handle::current(), chunks, ending: None });
     let pump = async {
-        let (mut sequence, mut answer) = Sequence::begin(link, content);
+        let (mut sequence, mut answer) = Sequence::begin(&reader.link, content);
         let mut resumed_at = 0;
         loop {
-            match sequence.next(link.item(), &mut answer).await {
+            match sequence.next(reader.link.item(), &mut answer).await {
                 Ok(Some(chunk)) => drop(sender.send(Ok(Some(chunk))).await),
                 Ok(None) => return Ok(None),
                 Err(failure) => {
                     drop(answer);
                     let has_gained = std::mem::replace(&mut resumed_at, sequence.position) < sequence.position;
-                    if !(failure.fault == Fault::Transient && has_gained && sequence.can_resume() && link.is_usable()) {
+                    if !(failure.fault == Fault::Transient
+                        && has_gained
+                        && sequence.can_resume()
+                        && reader.link.is_usable())
+                    {
                         return Err(failure);
                     }
-                    link.allow_request();
-                    answer = match sequence.resume(link).await {
+                    reader.link.allow_request();
+                    answer = match sequence.resume(reader).await {
                         Ok(Ok(answer)) => answer,
-                        Ok(Err(_)) | Err(Stop::Moved(_) | Stop::Failed(_)) => return Err(failure),
+                        Ok(Err(_)) | Err(_) => return Err(failure),
                     };
                 }
             }

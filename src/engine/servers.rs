@@ -5,39 +5,50 @@ use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use url::Url;
+use parking_lot::Mutex;
 
+use super::stillness::Uploads;
 use super::task::Task;
-use crate::model::{Failure, Location, Result};
+use crate::model::{Failure, Item, Location, Result};
 use crate::pool::{Event, ServerId};
 use crate::source::{Endpoint, Source, Sources};
 
 pub struct Address {
     pub source: Arc<dyn Source>,
     pub endpoint: Endpoint,
+    /// Of all the addresses of one server, the one that its sessions were opened with keeps this.
+    pub uploads: Mutex<Uploads>,
 }
 
 impl Address {
-    pub fn of(location: &Location, sources: &Sources) -> Result<Arc<Self>> {
-        Self::of_next(location, sources, &mut None)
+    pub fn new(source: &Arc<dyn Source>, endpoint: Endpoint) -> Arc<Self> {
+        Arc::new(Self { source: source.clone(), endpoint, uploads: Mutex::default() })
     }
 
     /// Items tend to have the address of the one before, and sharing that saves memory.
-    pub fn of_next(location: &Location, sources: &Sources, last: &mut Option<Arc<Self>>) -> Result<Arc<Self>> {
-        let (source, url) = sources.find(location)?;
-        let endpoint = source.endpoint(url)?;
+    pub fn of_next(item: &Item, sources: &Sources, last: &mut Option<Arc<Self>>) -> Result<Arc<Self>> {
+        let (source, endpoint) = endpoint_of(&item.location, item.withheld.is_some(), sources)?;
         last.take_if(|last| last.endpoint != endpoint);
-        Ok(last.get_or_insert_with(|| Arc::new(Self { endpoint, source: source.clone() })).clone())
+        Ok(last.get_or_insert_with(|| Self::new(source, endpoint)).clone())
     }
 
-    /// For a mirror of the item at `own`.
-    pub fn of_mirror(location: &Location, own: Option<&Url>, sources: &Sources) -> Result<Arc<Self>> {
-        let (source, url) = sources.find(location)?;
-        let is_elsewhere =
-            own.is_none_or(|own| (own.scheme(), own.host(), own.port()) != (url.scheme(), url.host(), url.port()));
-        let endpoint = Endpoint { is_foreign: is_elsewhere && source.traits().logs_in, ..source.endpoint(url)? };
-        Ok(Arc::new(Self { endpoint, source: source.clone() }))
+    pub fn of_mirror(location: &Location, item: &Item, sources: &Sources) -> Result<Arc<Self>> {
+        let is_same_origin =
+            item.location.url().zip(location.url()).is_some_and(|(own, url)| {
+                (own.scheme(), own.host(), own.port()) == (url.scheme(), url.host(), url.port())
+            });
+        let (source, endpoint) = endpoint_of(location, item.withheld.is_some() || !is_same_origin, sources)?;
+        Ok(Self::new(source, endpoint))
     }
+}
+
+fn endpoint_of<'a>(
+    location: &'a Location,
+    is_foreign: bool,
+    sources: &'a Sources,
+) -> Result<(&'a Arc<dyn Source>, Endpoint)> {
+    let (source, url) = sources.find(location)?;
+    Ok((source, Endpoint { is_foreign: is_foreign && source.traits().logs_in, ..source.endpoint(url)? }))
 }
 
 impl fmt::Display for Address {

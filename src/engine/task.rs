@@ -9,6 +9,7 @@ use super::filter::Filter;
 use super::link::Route;
 use super::notice::Found;
 use super::sequence::Collected;
+use super::stillness::Sighting;
 use super::walk::Folder;
 use crate::model::{Failure, Item, Location};
 use crate::pool::Work;
@@ -35,6 +36,7 @@ pub struct State {
     pub mirror: Option<Arc<Item>>,
     pub other_mirrors: Vec<Location>,
     pub route: Route,
+    pub sighting: Option<Box<Sighting>>,
     /// Why its last attempt failed. With `is_impossible`, why it gets none.
     pub failure: Option<Box<Failure>>,
     pub is_impossible: bool,
@@ -65,17 +67,19 @@ impl Task {
     }
 
     pub fn work(&self) -> Work {
+        let state = self.state.lock();
         match self.folder {
-            Some(_) => Work::Folder,
-            None if self.state.lock().other_mirrors.is_empty() => Work::File,
-            None => Work::MirroredFile,
+            // One that has failed waits in line with the files.
+            Some(_) if !state.is_impossible => Work::Folder,
+            _ if state.other_mirrors.is_empty() => Work::File,
+            _ => Work::MirroredFile,
         }
     }
 
     pub fn turn_to_next_mirror(&self) {
         let state = &mut *self.state.lock();
         state.mirror = state.other_mirrors.pop().map(|location| Arc::new(Item { location, ..Item::clone(&self.item) }));
-        state.route = Route::default();
+        (state.route, state.sighting) = Default::default();
     }
 
     pub fn path(&self) -> Option<String> {

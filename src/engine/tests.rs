@@ -80,6 +80,7 @@ fn code_after_panic_in(step: &str) -> Option<Code> {
         give_up_after: Duration::from_secs(120),
         request_interval: Duration::ZERO,
         reporting: Reporting::Never,
+        tells_saves: false,
         tells_lessons: false,
         seed: 1,
     };
@@ -87,6 +88,8 @@ fn code_after_panic_in(step: &str) -> Option<Code> {
         sources: Some(Sources::of(&["buggy"], Arc::new(Buggy))),
         directory: None,
         delivery: Delivery::Stream,
+        rules: Default::default(),
+        foreseen: Vec::new(),
         bytes_per_second: None,
         is_dry_run: false,
         tells_saves: false,

@@ -17,6 +17,8 @@ const SMALLEST_SPLIT: u64 = 2 * 1024 * 1024;
 
 /// Where a file's bytes come from.
 pub trait Origin: Send {
+    /// Whether a file may be gone once it has been opened, as from a mailbox.
+    fn may_give_once(&self) -> bool;
     /// The file's version, if that can be had without its bytes.
     fn stat(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send;
     /// Comes between `stat` and `read`.
@@ -53,18 +55,28 @@ impl<'a> Transfer<'a> {
 
     pub async fn run(&mut self, origin: &mut impl Origin, mut destination: Destination) -> Flow<Fetched> {
         let (mut existing, mut leftover) = destination.look().await?;
-        if let Some(file) = existing.as_ref().filter(|file| file.may_be_current()) {
+        let is_last_chance = origin.may_give_once();
+        if let Some(file) =
+            existing.as_ref().filter(|file| file.may_be_current() || (is_last_chance && file.is_protected()))
+        {
             // Boxed, like all that is rare, so that the future of every transfer stays small.
-            if let Some(saved) = Box::pin(origin.stat()).await?.and_then(|version| file.judge(&version).ok().flatten())
-            {
-                return Ok(keep(saved, leftover));
-            } else if !self.is_dry_run {
-                origin.rewind()?;
+            let version = Box::pin(origin.stat()).await?.or_else(|| self.task.item.listed.as_deref().cloned());
+            match version.map_or(Ok(None), |version| file.judge(&version)) {
+                Ok(Some(saved)) => return Ok(keep(saved, leftover)),
+                Err(failure) if is_last_chance && !self.is_dry_run => return Err(failure.into()),
+                // A HEAD may be wrong about the length, so it is the GET that decides.
+                _ if !self.is_dry_run => origin.rewind()?,
+                _ => {}
             }
         }
         if self.is_dry_run {
             return Ok(Fetched::Planned);
         }
+        if is_last_chance {
+            destination.check_writable()?;
+        }
+        let held: u64 = leftover.iter().flat_map(StagedFile::written).map(|range| range.end - range.start).sum();
+        destination.check_room_for(self.task.item.known_length().unwrap_or(0).saturating_sub(held))?;
         let mut answer = None;
         loop {
             if let Some(file) = leftover.take() {
@@ -89,8 +101,11 @@ impl<'a> Transfer<'a> {
                     }
                 }
             }
-            if let Some(saved) = existing.as_ref().map(|file| file.judge(&content.version)).transpose()?.flatten() {
-                return Ok(Fetched::Kept(saved));
+            match existing.as_ref().map_or(Ok(None), |file| file.judge(&content.version)) {
+                Ok(Some(saved)) => return Ok(Fetched::Kept(saved)),
+                // Now that it is open, it is fetched all the same, and the commit keeps it.
+                Err(failure) if !is_last_chance => return Err(failure.into()),
+                _ => destination.check_room_for(content.version.length.unwrap_or(0))?,
             }
             if Whole::can_hold(&self.task.item, &content.version) {
                 return Ok(Fetched::Whole(Whole::hold(content, &self.task.item, &destination, self.meter).await?));
@@ -163,7 +178,7 @@ impl<'a> Transfer<'a> {
                     Err(failure.into())
                 }
             }
-            _ => Ok(Assembled::Whole(Whole::written(file, version))),
+            _ => Ok(Assembled::Whole(Whole::written(file, version, is_pieced))),
         }
     }
 
@@ -204,6 +219,7 @@ struct Assembling<'a> {
 
 impl Assembling<'_> {
     fn begin(&mut self, origin: &impl Origin, content: &Content, latency: Duration) {
+        self.assembly.expect(&content.version);
         if self.version.is_some() {
             return;
         }

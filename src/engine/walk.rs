@@ -2,15 +2,18 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use url::Url;
 
+use super::context::Context;
 use super::filter::Filter;
+use super::link::{Link, without_secrets};
 use super::task::Task;
 use crate::model::{Code, Failure, Item, Location, Result};
-use crate::source::{Entry, EntryKind, Listing, Session};
-use crate::store::safe_name;
+use crate::source::{Entry, EntryKind, Listing, Session, quote};
+use crate::store::{name_beside_folder, safe_name};
 
 /// With `~`, which would mean the home folder on SFTP.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -27,6 +30,16 @@ struct Visited {
     parent: Option<Arc<Visited>>,
 }
 
+/// What a folder turns out to hold.
+#[derive(Default)]
+pub struct Contents {
+    pub children: Vec<Task>,
+    /// The links that lead nowhere or in a loop, and the special files, that the filter would have let through.
+    pub left_out: u64,
+    /// Why it holds more than these.
+    pub shortfall: Option<Failure>,
+}
+
 /// A folder that is yet to be listed.
 pub struct Folder {
     pub filter: Filter,
@@ -41,20 +54,62 @@ impl Folder {
         Self { filter, real_path: None, is_link: false, parent: None }
     }
 
-    pub async fn list(&self, session: &dyn Session, item: &Item, url: &Url) -> Result<Vec<Task>> {
-        let url = beneath(url, "");
-        let Listing { real_path, mut entries } = session.list(&url, self.is_link || self.parent.is_none()).await?;
-        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        entries.dedup_by(|a, b| a.name == b.name);
+    pub async fn list(&self, session: &dyn Session, link: &Link<'_>, context: &Context) -> Result<Contents> {
+        let url = beneath(link.url()?, "");
+        context.trace(|| format!("Listing {}", without_secrets(&url)));
+        let listing = session.list(&url, self.is_link || self.parent.is_none(), &context.listings).await?;
+        let Listing { real_path, mut entries, latest, shortfall } = listing;
+        latest.into_iter().for_each(|time| link.address.uploads.lock().clock.saw(time, SystemTime::now()));
+        entries.sort_unstable_by(|a, b| (&a.name, is_folder(a)).cmp(&(&b.name, is_folder(b))));
+        // A server that starts over when it is asked past the end gives its entries twice.
+        entries.dedup();
         let real_path =
             real_path.map(|path| [path.strip_suffix(b"/").unwrap_or(&path), b"/"].concat()).or(self.real_path.clone());
         let visited = Arc::new(Visited { real_path, fingerprint: fingerprint(&entries), parent: self.parent.clone() });
         let has_files = entries.iter().any(|entry| matches!(entry.kind, EntryKind::File(_)));
         let most_equal = if has_files { MOST_EQUAL_ANCESTORS } else { MOST_EQUAL_BARE_ANCESTORS };
+        let mut contents = Contents::default();
+        let mut leave_out = |name: &[u8], what| {
+            context.trace(|| format!("Leaving out {}{}, which is {what}", without_secrets(&url), quote(name)));
+            contents.left_out += 1;
+        };
         if self.leads_back(&visited, most_equal)? {
-            return Ok(Vec::new());
+            leave_out(b"", "a link to a folder that contains it");
+            return Ok(contents);
         }
-        Ok(entries.into_iter().filter_map(|entry| self.child(entry, item, &url, &visited)).collect())
+        contents.shortfall = shortfall;
+        let mut entries = entries.into_iter().peekable();
+        while let Some(mut entry) = entries.next() {
+            let Some(filter) = self.filter.follow(&String::from_utf8_lossy(&entry.name), !is_folder(&entry)) else {
+                continue;
+            };
+            let twin = entries.peek().filter(|next| next.name == entry.name);
+            let name = match (&mut entry.kind, twin) {
+                (EntryKind::DeadLink, _) => {
+                    leave_out(&entry.name, "a link that leads nowhere");
+                    continue;
+                }
+                (EntryKind::Special, _) => {
+                    leave_out(&entry.name, "a pipe, a socket or a device");
+                    continue;
+                }
+                (EntryKind::File(_), Some(Entry { kind: EntryKind::File(_), .. })) => {
+                    let message = format!(
+                        "The folder has several files named {:?}, and only one can be asked for",
+                        quote(&entry.name)
+                    );
+                    contents.shortfall.get_or_insert(Failure::new(Code::BadResponse, message));
+                    continue;
+                }
+                (EntryKind::File(version), twin) => {
+                    version.length.take_if(|_| link.rules.ignores_size);
+                    if twin.is_some_and(is_folder) { name_beside_folder(&entry.name) } else { safe_name(&entry.name) }
+                }
+                (EntryKind::Folder { .. }, _) => safe_name(&entry.name),
+            };
+            contents.children.push(child(entry, name, filter, link.item(), &url, &visited));
+        }
+        Ok(contents)
     }
 
     fn leads_back(&self, this: &Visited, most_equal: usize) -> Result<bool> {
@@ -72,27 +127,32 @@ impl Folder {
         }
         Ok(false)
     }
+}
 
-    fn child(&self, Entry { name, kind }: Entry, parent: &Item, url: &Url, visited: &Arc<Visited>) -> Option<Task> {
-        let text = String::from_utf8_lossy(&name);
-        let filter = self.filter.follow(&text, matches!(kind, EntryKind::File(_)))?;
-        let path = Some(match parent.path.as_deref().map(|path| path.trim_end_matches('/')) {
-            None | Some("" | ".") => safe_name(&name),
-            Some(folder) => format!("{folder}/{}", safe_name(&name)),
-        });
-        let url = beneath(url, &percent_encode(&name, ESCAPED).to_string());
-        Some(match kind {
-            EntryKind::File(version) => {
-                Task::new(Item { path, listed: Some(version.into()), ..Item::new(Location::Url(url)) }, None)
-            }
-            EntryKind::Folder { is_link } => {
-                let real_path =
-                    visited.real_path.as_ref().filter(|_| !is_link).map(|path| [path, &name, &b"/"[..]].concat());
-                let folder = Self { filter, real_path, is_link, parent: Some(visited.clone()) };
-                Task::new(Item { path, ..Item::new(Location::Url(beneath(&url, ""))) }, Some(folder))
-            }
-        })
+fn is_folder(entry: &Entry) -> bool {
+    matches!(entry.kind, EntryKind::Folder { .. })
+}
+
+fn child(
+    Entry { name, kind }: Entry,
+    local_name: String,
+    filter: Filter,
+    parent: &Item,
+    url: &Url,
+    visited: &Arc<Visited>,
+) -> Task {
+    let path = Some(match parent.path.as_deref().map(|path| path.trim_end_matches('/')) {
+        None | Some("" | ".") => local_name,
+        Some(folder) => format!("{folder}/{local_name}"),
+    });
+    let url = beneath(url, &percent_encode(&name, ESCAPED).to_string());
+    if let EntryKind::File(version) = kind {
+        return Task::new(Item { path, listed: Some(version.into()), ..Item::new(Location::Url(url)) }, None);
     }
+    let is_link = kind == EntryKind::Folder { is_link: true };
+    let real_path = visited.real_path.as_ref().filter(|_| !is_link).map(|path| [path, &name, &b"/"[..]].concat());
+    let folder = Folder { filter, real_path, is_link, parent: Some(visited.clone()) };
+    Task::new(Item { path, ..Item::new(Location::Url(beneath(&url, ""))) }, Some(folder))
 }
 
 fn beneath(folder: &Url, encoded_name: &str) -> Url {
@@ -107,6 +167,7 @@ fn fingerprint(entries: &[Entry]) -> u64 {
         match kind {
             EntryKind::File(version) => (name, version.length, version.modified).hash(&mut hasher),
             EntryKind::Folder { is_link } => (name, is_link).hash(&mut hasher),
+            EntryKind::DeadLink | EntryKind::Special => {}
         }
     }
     hasher.finish()

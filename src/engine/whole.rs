@@ -15,19 +15,21 @@ const LARGEST_HELD: u64 = 64 * 1024;
 
 pub struct Whole {
     file: StagedFile,
-    version: Version,
+    pub version: Version,
+    /// Whether it has more than one answer's bytes.
+    pub is_pieced: bool,
     /// All of a small file, or nothing.
     unwritten: Bytes,
 }
 
 impl Whole {
-    pub fn written(file: StagedFile, version: Version) -> Self {
-        Self { file, version, unwritten: Bytes::new() }
+    pub fn written(file: StagedFile, version: Version, is_pieced: bool) -> Self {
+        Self { file, version, is_pieced, unwritten: Bytes::new() }
     }
 
     /// Checksums are verified by the staged file, and that has to come before the download counts as done.
     pub fn can_hold(item: &Item, version: &Version) -> bool {
-        version.length.is_some_and(|length| length <= LARGEST_HELD) && item.checksums.is_empty()
+        version.length.is_some_and(|length| length <= LARGEST_HELD) && item.checksums_for(version).is_empty()
     }
 
     pub async fn hold(content: Content, item: &Item, destination: &Destination, meter: &Arc<Meter>) -> Result<Self> {
@@ -43,11 +45,11 @@ impl Whole {
         check_length(unwritten.len() as u64, version.length)?;
         item.check_size(unwritten.len() as u64)?;
         drop(body);
-        Ok(Self { file: destination.stage(&version).await?, version, unwritten })
+        Ok(Self { file: destination.stage(&version).await?, version, is_pieced: false, unwritten })
     }
 
     /// `done` is called once, on any thread, maybe before this returns.
-    pub fn commit(self, done: impl FnOnce(Result<Saved>) + Send + 'static) {
-        self.file.commit(&self.version, &self.unwritten, done);
+    pub fn commit(self, is_only_copy: bool, done: impl FnOnce(Result<Saved>) + Send + 'static) {
+        self.file.commit(&self.version, &self.unwritten, is_only_copy, done);
     }
 }

@@ -1,12 +1,13 @@
-//! The digests that an item may come with.
+//! The digests that an item or an answer may come with.
 
 use aws_lc_rs::digest;
 use md5::Digest;
 use strum::{Display, EnumString};
 
-use super::{Code, Failure, Result};
+use super::{Code, Failure, Fault, Result};
 
-#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq)]
+/// The strongest is last.
+#[derive(Clone, Copy, Debug, Display, EnumString, Eq, Ord, PartialEq, PartialOrd)]
 #[strum(serialize_all = "lowercase")]
 pub enum Algorithm {
     Md5,
@@ -15,20 +16,28 @@ pub enum Algorithm {
     Sha512,
 }
 
+impl Algorithm {
+    /// In bytes.
+    pub fn length(self) -> usize {
+        match self {
+            Self::Md5 => 16,
+            Self::Sha1 => 20,
+            Self::Sha256 => 32,
+            Self::Sha512 => 64,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checksum {
     pub algorithm: Algorithm,
     pub digest: Box<[u8]>,
+    pub is_from_server: bool,
 }
 
 impl Checksum {
     pub fn parse(algorithm: Algorithm, text: &str) -> Result<Self> {
-        let digits = match algorithm {
-            Algorithm::Md5 => 32,
-            Algorithm::Sha1 => 40,
-            Algorithm::Sha256 => 64,
-            Algorithm::Sha512 => 128,
-        };
+        let digits = algorithm.length() * 2;
         let digest = hex::decode(text.trim()).ok().filter(|digest| digest.len() * 2 == digits).ok_or_else(|| {
             let shown: String = text.chars().take(200).collect();
             Failure::new(
@@ -36,7 +45,7 @@ impl Checksum {
                 format!("Expected {algorithm} to be {digits} hexadecimal digits, got {shown:?}"),
             )
         })?;
-        Ok(Self { algorithm, digest: digest.into() })
+        Ok(Self { algorithm, digest: digest.into(), is_from_server: false })
     }
 }
 
@@ -48,7 +57,11 @@ enum Hasher {
 
 /// Checks bytes against all of an item's checksums, and does nothing if it has none.
 #[derive(Clone)]
-pub struct Verifier(Vec<(Hasher, Checksum)>);
+pub struct Verifier {
+    hashers: Vec<(Hasher, Checksum)>,
+    /// Of all that it has been given.
+    pub length: u64,
+}
 
 impl Verifier {
     pub fn new(checksums: &[Checksum]) -> Self {
@@ -59,11 +72,15 @@ impl Verifier {
             Algorithm::Sha256 => sha(&digest::SHA256),
             Algorithm::Sha512 => sha(&digest::SHA512),
         };
-        Self(checksums.iter().map(|checksum| (hasher(checksum.algorithm), checksum.clone())).collect())
+        Self {
+            hashers: checksums.iter().map(|checksum| (hasher(checksum.algorithm), checksum.clone())).collect(),
+            length: 0,
+        }
     }
 
     pub fn update(&mut self, bytes: &[u8]) {
-        for (hasher, _) in &mut self.0 {
+        self.length += bytes.len() as u64;
+        for (hasher, _) in &mut self.hashers {
             match hasher {
                 Hasher::Md5(hasher) => hasher.update(bytes),
                 Hasher::Sha(context) => context.update(bytes),
@@ -72,14 +89,20 @@ impl Verifier {
     }
 
     pub fn verify(&self) -> Result<()> {
-        for (hasher, Checksum { algorithm, digest }) in &self.0 {
+        for (hasher, Checksum { algorithm, digest, is_from_server }) in &self.hashers {
             let actual = match hasher.clone() {
                 Hasher::Md5(hasher) => hasher.finalize().to_vec(),
                 Hasher::Sha(context) => context.finish().as_ref().to_vec(),
             };
             if actual != **digest {
-                let message = format!("Expected {algorithm} {}, got {}", hex::encode(digest), hex::encode(actual));
-                return Err(Failure::new(Code::Checksum, message));
+                // What does not match its server's own word was cut or damaged on the way.
+                let (whose, fault) = match is_from_server {
+                    true => ("the server's ", Fault::Transient),
+                    false => ("", Fault::Permanent),
+                };
+                let message =
+                    format!("Expected {whose}{algorithm} {}, got {}", hex::encode(digest), hex::encode(actual));
+                return Err(Failure::new(Code::Checksum, message).with_fault(fault));
             }
         }
         Ok(())

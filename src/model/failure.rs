@@ -26,20 +26,26 @@ pub enum Code {
     PathConflict,
     Proxy,
     Redirect,
+    SecondHost,
     ServerBusy,
     SftpStatus,
     SshConfig,
+    StillChanging,
     Timeout,
     Tls,
     TooLarge,
     Write,
 }
 
-impl Code {
-    /// Whether it is the `save` that failed, which is never retried.
-    pub fn is_of_saving(self) -> bool {
-        matches!(self, Self::Checksum | Self::FileExists | Self::PathConflict | Self::Write)
-    }
+/// What the user can do. The library and the command line each put it in the terms of their own options.
+#[derive(Clone, Copy, Debug, IntoStaticStr, PartialEq)]
+#[strum(serialize_all = "camelCase")]
+pub enum Remedy {
+    IgnoreSize,
+    MaxBufferSize,
+    MaxFileSize,
+    OwnPath,
+    SecretsFor,
 }
 
 #[derive(Clone, Debug)]
@@ -52,13 +58,17 @@ pub struct Failure {
     pub status: Option<u16>,
     /// The system's name for the cause, such as `ENOSPC`.
     pub system_code: Option<&'static str>,
+    pub remedy: Option<Remedy>,
+    /// Where in the directory the file is, if it arrived whole and could not get its own name.
+    pub kept_as: Option<Box<str>>,
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), fault: Fault::Permanent, status: None, system_code: None }
+        let (status, system_code, remedy, kept_as) = Default::default();
+        Self { code, message: message.into(), fault: Fault::Permanent, status, system_code, remedy, kept_as }
     }
 
     /// A failure whose message goes on with the innermost source of `error`.
@@ -69,6 +79,13 @@ impl Failure {
         Self { system_code, ..Self::new(code, format!("{context}: {reason}")) }
     }
 
+    /// For a file that is not as its server described it a moment before.
+    pub fn changed() -> Self {
+        let failure =
+            Self::new(Code::BadResponse, "The file changed while it was being downloaded, or its size is wrong");
+        failure.with_fault(Fault::Transient).with_remedy(Remedy::IgnoreSize)
+    }
+
     pub fn with_fault(self, fault: Fault) -> Self {
         Self { fault, ..self }
     }
@@ -77,12 +94,23 @@ impl Failure {
         Self { status: Some(status), ..self }
     }
 
+    pub fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// Whether it is the `save` that failed, which is never retried.
+    pub fn is_of_saving(&self) -> bool {
+        matches!(self.code, Code::Checksum | Code::FileExists | Code::PathConflict | Code::Write)
+            && matches!(self.fault, Fault::Permanent | Fault::Fatal)
+    }
+
     /// Whether the server said that there is no such file, so that a part of it is of no more use.
     pub fn is_gone(&self) -> bool {
-        matches!(
-            (self.code, self.status),
-            (Code::HttpStatus, Some(404 | 410)) | (Code::FtpStatus, Some(550)) | (Code::SftpStatus, Some(2))
-        )
+        self.fault == Fault::Permanent
+            && matches!(
+                (self.code, self.status),
+                (Code::HttpStatus, Some(404 | 410)) | (Code::FtpStatus, Some(550)) | (Code::SftpStatus, Some(2))
+            )
     }
 }
 

@@ -12,6 +12,8 @@ pub enum Fault {
     Transient,
     /// The file's, unless it passes with fewer in flight: some servers say "full" with a 403.
     Denied,
+    /// The same, but another attempt may pass even if the fault is the file's.
+    Declined,
     /// The server said that it is full, or asked for a pause. Zero if it did not say how long.
     Busy { retry_after: Duration },
     /// A new socket was hung up on, or this process has no descriptor for one more: probably full.

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use url::Url;
 
 use super::signature::without_signature;
-use super::{Checksum, Code, Failure, Result, Version};
+use super::{Checksum, Code, Failure, Remedy, Result, Version};
 
 /// In bytes. Servers commonly stop at 8 KiB, and the HTTP library at 64 KiB.
 const LONGEST_LOCATION: usize = 32 * 1024;
@@ -62,6 +62,14 @@ impl Location {
     }
 }
 
+/// Why a request goes without the secrets in the options.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Withheld {
+    OtherHost,
+    /// Its host is also listed with encryption, and this URL has none.
+    InClear,
+}
+
 #[derive(Clone, Debug)]
 pub struct Item {
     pub location: Location,
@@ -73,11 +81,38 @@ pub struct Item {
     pub modified: Option<SystemTime>,
     /// What its folder's listing said, which may be coarser than what a read says.
     pub listed: Option<Box<Version>>,
+    pub withheld: Option<Withheld>,
 }
 
 impl Item {
     pub fn new(location: Location) -> Self {
-        Self { location, path: None, checksums: Vec::new(), size: None, modified: None, listed: None }
+        Self { location, path: None, checksums: Vec::new(), size: None, modified: None, listed: None, withheld: None }
+    }
+
+    /// Adds to a failure that the secrets which it went without might have prevented.
+    pub fn explain(&self, mut failure: Failure) -> Failure {
+        let is_shut_out =
+            matches!(failure.code, Code::Login | Code::HtmlPage) || matches!(failure.status, Some(401 | 403));
+        if let Some(withheld) = self.withheld.filter(|_| is_shut_out) {
+            failure.message += match withheld {
+                Withheld::OtherHost => ". The login and headers that were given are not for this host",
+                Withheld::InClear => {
+                    ". The login and headers were not sent in the clear, as this host is also listed with TLS"
+                }
+            };
+            failure.remedy = (withheld == Withheld::OtherHost).then_some(Remedy::SecretsFor);
+        }
+        failure
+    }
+
+    /// Before any request for it.
+    pub fn known_length(&self) -> Option<u64> {
+        self.size.or_else(|| self.listed.as_ref()?.length)
+    }
+
+    /// The user's own outrank the server's.
+    pub fn checksums_for<'a>(&'a self, version: &'a Version) -> &'a [Checksum] {
+        version.digest.as_deref().filter(|_| self.checksums.is_empty()).map_or(&self.checksums, std::slice::from_ref)
     }
 
     pub fn check_size(&self, length: u64) -> Result<()> {

@@ -8,8 +8,18 @@ pub struct Traits {
     pub opens_together: bool,
     /// Whether a server that is full admits the session and refuses its requests.
     pub refuses_requests: bool,
+    /// Whether its servers show a folder that others upload to. A file may then be unfinished, and gone once it is read.
+    pub serves_uploads: bool,
+    /// Whether a part that is not read to the file's end is still known to be of one version.
+    pub checks_parts: bool,
 }
 
 impl Traits {
-    pub const CAUTIOUS: Self = Self { logs_in: true, opens_together: false, refuses_requests: true };
+    pub const CAUTIOUS: Self = Self {
+        logs_in: true,
+        opens_together: false,
+        refuses_requests: true,
+        serves_uploads: false,
+        checks_parts: true,
+    };
 }

@@ -1,6 +1,9 @@
 //! What a server says about which state of a file this is.
 
+use std::borrow::Cow;
 use std::time::SystemTime;
+
+use super::{Checksum, place};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Version {
@@ -10,11 +13,36 @@ pub struct Version {
     /// The same only for the same bytes: a strong ETag, or a date that has settled. Without one,
     /// a file is neither resumed nor split, and is compared byte for byte. It has no line break.
     pub validator: Option<String>,
-    /// Whatever else must be equal, such as a weak ETag, or where a redirect led. Mostly empty.
+    /// Whatever else must be equal: a weak ETag, and after a space where a redirect led. Mostly empty.
     pub context: String,
+    /// Of the whole file, if the server sent one.
+    pub digest: Option<Box<Checksum>>,
 }
 
 impl Version {
+    /// Whether their lengths or their times show them to differ.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        self.length.zip(other.length).is_some_and(|(ours, theirs)| ours != theirs)
+            || self.modified.zip(other.modified).is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
+    /// Where a redirect led.
+    pub fn place(&self) -> Option<&str> {
+        Some(self.context.rsplit_once(' ')?.1)
+    }
+
+    /// A date is too common to vouch for a file at another URL.
+    pub fn outweighs_tokens(&self) -> bool {
+        self.validator.as_ref().is_some_and(|validator| !validator.ends_with(" GMT"))
+    }
+
+    /// The context as it is the same for every request.
+    pub fn steady_context(&self) -> Cow<'_, str> {
+        match self.context.rsplit_once(' ').filter(|_| self.outweighs_tokens()) {
+            Some((tag, place)) => format!("{tag} {}", place::without_tokens(place)).into(),
+            None => self.context.as_str().into(),
+        }
+    }
     /// Whether both are shown to be of the same bytes.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.validator.is_some()

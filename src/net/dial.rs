@@ -11,6 +11,7 @@ use serde::Deserialize;
 use tokio::io::BufReader;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use wildmatch::WildMatch;
 
 use super::login::Login;
 use super::netrc::Netrc;
@@ -34,6 +35,7 @@ pub struct Settings {
     proxies: proxy::Variables,
     user: Option<String>,
     password: Option<String>,
+    secrets_for: Option<Vec<String>>,
     /// The file's text.
     netrc: String,
 }
@@ -41,7 +43,8 @@ pub struct Settings {
 pub struct Dialer {
     tls: Tls,
     proxies: Proxies,
-    given_login: Login,
+    pub given_login: Login,
+    pub secrets_for: Option<Vec<WildMatch>>,
     netrc: Netrc,
     pub connect_timeout: Duration,
     pub stall_timeout: Duration,
@@ -53,6 +56,9 @@ impl Dialer {
             tls: Tls::new(settings.tls)?,
             proxies: Proxies::new(settings.proxies)?,
             given_login: Login { user: settings.user.map(Into::into), password: settings.password.map(Into::into) },
+            secrets_for: settings
+                .secrets_for
+                .map(|hosts| hosts.iter().map(|host| WildMatch::new_case_insensitive(host)).collect()),
             netrc: Netrc::parse(&settings.netrc)?,
             connect_timeout: Duration::from_millis(settings.connect_timeout.ceil() as u64),
             stall_timeout: Duration::from_millis(settings.stall_timeout.ceil() as u64),

@@ -20,7 +20,10 @@ pub async fn http(stream: Box<dyn Stream>, proxy: &Proxy, server: Address<'_>) -
         request = request.header(header::PROXY_AUTHORIZATION, credentials);
     }
     let request = request.body(Empty::<Bytes>::new()).map_err(|error| server.unreachable(&error))?;
-    let handshake = hyper::client::conn::http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream));
+    let handshake = hyper::client::conn::http1::Builder::new()
+        .title_case_headers(true)
+        .ignore_invalid_headers_in_responses(true)
+        .handshake(TokioIo::new(stream));
     let (mut sender, connection) = handshake.await.map_err(broken)?;
     let exchange = async move {
         let response = sender.send_request(request).await.map_err(broken)?;

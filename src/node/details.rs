@@ -20,22 +20,26 @@ pub struct FailureFields {
     pub system_code: Option<&'static str>,
     pub retry_after: Option<f64>,
     pub fault: FaultCode,
+    #[napi(ts_type = "'ignoreSize' | 'maxBufferSize' | 'maxFileSize' | 'ownPath' | 'secretsFor'")]
+    pub remedy: Option<&'static str>,
+    pub kept_as: Option<String>,
 }
 
 impl From<Failure> for FailureFields {
-    fn from(Failure { code, message, status, system_code, fault }: Failure) -> Self {
+    fn from(Failure { code, message, status, system_code, fault, remedy, kept_as }: Failure) -> Self {
         let retry_after = match fault {
             Fault::Busy { retry_after } if !retry_after.is_zero() => Some(retry_after.as_secs_f64() * 1000.0),
             _ => None,
         };
-        Self { code: code.into(), message, status, system_code, retry_after, fault: fault.into() }
+        let (remedy, kept_as) = (remedy.map(Into::into), kept_as.map(Into::into));
+        Self { code: code.into(), message, status, system_code, retry_after, fault: fault.into(), remedy, kept_as }
     }
 }
 
 #[napi(object, object_from_js = false)]
 pub struct SavedFields {
     pub path: Option<String>,
-    #[napi(ts_type = "'downloaded' | 'unchanged' | 'planned'")]
+    #[napi(ts_type = "'downloaded' | 'unchanged' | 'skipped' | 'planned'")]
     pub status: &'static str,
     pub bytes: Option<f64>,
 }
@@ -74,6 +78,8 @@ pub struct ProgressFields {
     pub connections: f64,
     pub downloaded: f64,
     pub unchanged: f64,
+    pub skipped: f64,
+    pub left_out: f64,
     pub bytes: f64,
     pub bytes_left: f64,
     pub waiting: Option<WaitFields>,
@@ -88,13 +94,17 @@ pub struct WaitFields {
 }
 
 impl From<Progress> for ProgressFields {
-    fn from(Progress { counts, unchanged, planned, bytes, bytes_left, awaited_server: server }: Progress) -> Self {
+    fn from(
+        Progress { counts, unchanged, skipped, planned, left_out, bytes, bytes_left, awaited_server: server }: Progress,
+    ) -> Self {
         Self {
             total: counts.total as f64,
             saved: counts.saved as f64,
             failed: counts.failed as f64,
             connections: counts.connections as f64,
-            downloaded: counts.saved.saturating_sub(unchanged + planned) as f64,
+            downloaded: counts.saved.saturating_sub(unchanged + skipped + planned) as f64,
+            skipped: skipped as f64,
+            left_out: left_out as f64,
             unchanged: unchanged as f64,
             bytes: bytes as f64,
             bytes_left: bytes_left as f64,

@@ -7,9 +7,10 @@ use napi::Either;
 use napi_derive::napi;
 
 use super::callback::{Callback, call_back_with};
-use super::details::SavedFields;
+use super::details::{FailureFields, SavedFields};
 use super::item::{self, ItemFields};
 use crate::engine::{Answer, PushedFile};
+use crate::source::failure_of_status;
 use crate::store::{self, Settings};
 
 #[napi(object, object_to_js = false)]
@@ -38,12 +39,25 @@ pub struct AnswerFields {
 
 impl AnswerFields {
     pub(super) fn parse(self) -> Option<Answer> {
-        let headers = self
-            .headers
-            .into_iter()
-            .filter_map(|(name, value)| name.parse::<http::HeaderName>().ok().zip(value.parse().ok()));
-        Some(Answer { url: self.url.parse().ok()?, headers: headers.collect::<http::HeaderMap>() })
+        Some(Answer { url: self.url.parse().ok()?, headers: header_map(self.headers) })
     }
+}
+
+fn header_map(pairs: Vec<(String, String)>) -> http::HeaderMap {
+    let mut headers = http::HeaderMap::new();
+    for (name, value) in pairs {
+        if let (Ok(name), Ok(value)) = (name.parse::<http::HeaderName>(), value.parse()) {
+            // It fails only for tens of thousands of them.
+            let _ = headers.try_append(name, value);
+        }
+    }
+    headers
+}
+
+/// For a request of the user's own that did not give the file.
+#[napi]
+pub fn failure_of_answer(status: u16, headers: Vec<(String, String)>) -> FailureFields {
+    failure_of_status(status, &header_map(headers)).into()
 }
 
 /// For a `save` that is called by hand.

@@ -11,8 +11,8 @@ use super::hook::HookFunction;
 use super::item::{self, ItemFields};
 use super::mailbox::{Listener, Mailbox};
 use super::sources::Sources;
-use super::wire::{self, EventCode, milliseconds};
-use crate::engine::{Delivery, Driver, Setup};
+use super::wire::{self, milliseconds};
+use crate::engine::{Delivery, Driver, FileRules, Setup, Stillness};
 use crate::pool::{Config, Reporting};
 
 /// Node runs a threadsafe function up to 1,000 times in a row, so a run has to give way itself.
@@ -39,6 +39,11 @@ pub struct RunOptions {
     pub give_up_after: f64,
     pub requests_per_second: f64,
     pub bytes_per_second: Option<f64>,
+    pub still_for: Option<f64>,
+    pub ignore_size: bool,
+    pub max_file_size: Option<f64>,
+    /// A URL for each host and scheme that the list is known to have.
+    pub foreseen: Vec<String>,
     pub dry_run: bool,
     pub reports: bool,
     pub tells_saves: bool,
@@ -71,6 +76,7 @@ impl RunOptions {
                 (true, false) => Reporting::OnChange,
                 (true, true) => Reporting::WhileDownloading,
             },
+            tells_saves: self.tells_saves,
             tells_lessons: self.traces,
             seed: fastrand::u64(..),
         }
@@ -91,7 +97,14 @@ impl Run {
     )]
     pub fn new(options: RunOptions, sources: Option<&Sources>, hook: Option<HookFunction<'_>>) -> napi::Result<Self> {
         let config = options.to_config(sources.is_some());
+        let still_for = options.still_for.map_or(FileRules::default().stillness.still_for, milliseconds);
         let setup = Setup {
+            rules: FileRules {
+                stillness: Stillness { still_for, give_up_after: config.give_up_after },
+                ignores_size: options.ignore_size,
+                largest: options.max_file_size.map(|size| size as u64),
+            },
+            foreseen: options.foreseen,
             sources: sources.map(|sources| sources.for_new_run(hook)).transpose()?,
             directory: options.directory.map(|settings| settings.open(true, options.dry_run)).transpose()?,
             delivery: options.buffer_limit.map_or(Delivery::Stream, |limit| Delivery::Buffer { limit: limit as usize }),
@@ -114,8 +127,7 @@ impl Run {
     #[napi]
     pub fn step(&self, env: Env, events: &[f64], length: u32) -> napi::Result<u32> {
         let (events, _) = events.get(..length as usize).unwrap_or(events).as_chunks();
-        let unchanged = events.iter().filter(|event| event[0] == f64::from(EventCode::Unchanged as u8)).count();
-        self.advance(&env, |driver| driver.step(events.iter().filter_map(wire::decode), unchanged as u32))
+        self.advance(&env, |driver| driver.step(events.iter().filter_map(wire::decode)))
     }
 
     /// Counts the next items of the list, if both ends are the user's.

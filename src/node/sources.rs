@@ -36,6 +36,10 @@ impl Sources {
         self.all.add(&name, &settings).map_err(napi::Error::from_reason)
     }
 
+    fn for_new_connection(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
+        Ok(self.all.for_new_connection(hook.map(hook_of).transpose()?.as_ref()))
+    }
+
     pub(super) fn for_new_run(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
         Ok(self.all.for_new_run(hook.map(hook_of).transpose()?.as_ref()))
     }
@@ -55,7 +59,7 @@ pub struct Connection {
 impl Connection {
     #[napi(constructor, ts_args_type = "sources: Sources, hook?: (url: string, answer: HeadersAnswer) => void")]
     pub fn new(sources: &Sources, hook: Option<HookFunction<'_>>) -> napi::Result<Self> {
-        let connection = Arc::new(Mutex::new(Some(DirectConnection::new(sources.for_new_run(hook)?))));
+        let connection = Arc::new(Mutex::new(Some(DirectConnection::new(sources.for_new_connection(hook)?))));
         let closed = CancellationToken::new();
         Ok(Self { thread: threads::worker()?, connection, _guard: closed.clone().drop_guard(), closed })
     }

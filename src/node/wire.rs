@@ -31,7 +31,7 @@ pub enum EventCode {
     /// A download that failed after it had begun to give bytes.
     StreamFailed,
     Saved,
-    Unchanged,
+    Heard,
     SaveFailed,
     Connected,
     ConnectFailed,
@@ -106,7 +106,7 @@ impl From<Fault> for FaultCode {
         match fault {
             Fault::Unknown | Fault::Crowded | Fault::Unreachable => Self::Unknown,
             Fault::Permanent | Fault::Denied | Fault::Untrusted => Self::Permanent,
-            Fault::Transient => Self::Transient,
+            Fault::Transient | Fault::Declined => Self::Transient,
             Fault::Busy { .. } => Self::Busy,
             Fault::Fatal => Self::Fatal,
         }
@@ -131,7 +131,8 @@ pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH
         EventCode::SaveAbandoned => Event::SaveAbandoned(id),
         EventCode::DownloadFailed => Event::DownloadFailed(id, item, fault(), Gain::Nothing),
         EventCode::StreamFailed => Event::DownloadFailed(id, item, fault(), Gain::Answer),
-        EventCode::Saved | EventCode::Unchanged => Event::Saved(id, item),
+        EventCode::Saved => Event::Saved(id, item),
+        EventCode::Heard => Event::Heard,
         EventCode::SaveFailed => Event::SaveFailed(id, item, fault()),
         EventCode::Connected => Event::Connected(id, 1),
         EventCode::ConnectFailed => Event::ConnectFailed(id, fault()),

@@ -1,8 +1,10 @@
 //! How an attempt that does not fail goes on and ends, and its save after it.
 
+use std::time::Duration;
+
 use super::connections::State;
 use super::job::{Attempt, Job};
-use super::{ConnectionId, ItemId, Lesson, Operation, Outcome, Scheduler, ServerId, Work};
+use super::{ConnectionId, ItemId, Lesson, Operation, Scheduler, ServerId, Work};
 use crate::model::Fault;
 
 impl Scheduler {
@@ -141,6 +143,14 @@ impl Scheduler {
         self.release(id);
     }
 
+    pub(super) fn deferred(&mut self, id: ConnectionId, item: ItemId, delay: Duration) {
+        let Some(attempt) = self.end_attempt(id, item) else { return };
+        let (server, job) = (self.connections[id].server, attempt.job);
+        self.passed(server, &attempt);
+        self.requeue_after(delay, server, Job { failures: job.failures, home: job.home, ..Job::new(item, job.work) });
+        self.release(id);
+    }
+
     pub(super) fn heard(&mut self, (id, item): Operation, is_silent: bool) {
         let Some(connection) = self.connections.get(id) else { return };
         let server_id = connection.server;
@@ -200,12 +210,7 @@ impl Scheduler {
         }
         match fault {
             None => self.progress.saved += 1,
-            Some(fault) => {
-                self.fail_for_good(item, None);
-                if fault == Fault::Fatal {
-                    self.halt(Outcome::ItemFailed(item));
-                }
-            }
+            Some(fault) => self.fail_unsaved(item, fault),
         }
     }
 }

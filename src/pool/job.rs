@@ -34,6 +34,8 @@ pub struct Job {
     pub strikes: u8,
     pub was_cut: bool,
     pub was_denied: bool,
+    /// Whether its last denial may pass on a retry, should it be the file's own.
+    pub was_declined: bool,
     pub charge: Charge,
     /// The first turn that can speak for the server against `charge`.
     pub charged_at: Turn,
@@ -53,6 +55,7 @@ impl Job {
             strikes: 0,
             was_cut: false,
             was_denied: false,
+            was_declined: false,
             charge: Charge::None,
             charged_at: 0,
             refused_since: 0,

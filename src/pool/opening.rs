@@ -195,7 +195,10 @@ impl Scheduler {
         let (now, config) = (self.now, &self.config);
         let server = &mut self.servers[id];
         let sockets = &mut server.sockets;
-        let is_final = matches!(fault, Fault::Untrusted | Fault::Permanent);
+        let is_refusal = matches!(fault, Fault::Untrusted | Fault::Permanent);
+        // It may still be counting a connection that was cut. Only a few tries follow, in case the password has changed.
+        let is_final = is_refusal && !sockets.refuses_logins_when_full;
+        sockets.refuses_logins_when_full |= is_refusal && sockets.open > 0;
         if sockets.open > 0 && (sockets.is_at_new_height() || is_final) {
             if sockets.refused_at_height(fault, now) {
                 let limit = sockets.limit();
@@ -209,8 +212,9 @@ impl Scheduler {
         let retry_after = retry_after(fault);
         let is_busy = config.built_in && matches!(fault, Fault::Busy { .. });
         let has_worked = if config.built_in { server.health.has_worked } else { sockets.has_admitted() };
-        let is_awaited = sockets.open == 0 && (is_busy || (has_worked && config.is_persistent()));
+        let is_awaited = sockets.open == 0 && !is_refusal && (is_busy || (has_worked && config.is_persistent()));
         let retries = if sockets.has_admitted() { config.retries.max(RECONNECT_RETRIES) } else { config.retries };
+        let retries = if is_refusal { RECONNECT_RETRIES } else { retries };
         if is_awaited {
             server.health.found_down(now);
             sockets.forget_unstated_limit();

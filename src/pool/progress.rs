@@ -6,10 +6,13 @@ use super::timers::Timer;
 use super::{Command, Counts, Reporting, Scheduler, Wait, WaitReason};
 
 const INTERVAL: Duration = Duration::from_millis(100);
+/// Nothing more starts while the user has yet to deal with this many saves.
+const MOST_UNHEARD: u64 = 2048;
 
 #[derive(Default)]
 pub struct Progress {
     pub saved: u64,
+    pub heard: u64,
     pub failed: u64,
     /// The items found in folders, and the folders that have been listed and so count no more.
     pub found: u64,
@@ -23,6 +26,10 @@ impl Scheduler {
         let Progress { saved, failed, found, listed_folders, .. } = self.progress;
         let total = (self.look_ahead.length.unwrap_or(self.look_ahead.read) + found).saturating_sub(listed_folders);
         Counts { total, saved, failed, connections: self.in_service.max(self.active), waiting: self.longest_wait() }
+    }
+
+    pub fn is_backlogged(&self) -> bool {
+        self.config.tells_saves && self.progress.saved >= self.progress.heard + MOST_UNHEARD
     }
 
     fn longest_wait(&self) -> Option<Wait> {

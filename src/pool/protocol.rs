@@ -36,6 +36,8 @@ pub struct Config {
     /// The least time between two requests to one server.
     pub request_interval: Duration,
     pub reporting: Reporting,
+    /// Whether the user is told of each save, and answers with `Heard`.
+    pub tells_saves: bool,
     pub tells_lessons: bool,
     /// Seeds the jitter of back-offs.
     pub seed: u64,
@@ -125,7 +127,11 @@ pub enum Event {
     DownloadFailed(ConnectionId, ItemId, Fault, Gain),
     /// The item needs another request, to this server.
     Moved(ConnectionId, ItemId, ServerId),
+    /// The file is not ready, and is to be asked for again after this long.
+    Deferred(ConnectionId, ItemId, Duration),
     Saved(ConnectionId, ItemId),
+    /// The user has dealt with the news of one save.
+    Heard,
     SaveFailed(ConnectionId, ItemId, Fault),
     Closed(ConnectionId),
     CloseFailed(ConnectionId),

@@ -17,6 +17,7 @@ impl Scheduler {
     pub(super) fn download_failed(&mut self, id: ConnectionId, item: ItemId, fault: Fault, gain: Gain) {
         let Some(mut attempt) = self.end_attempt(id, item) else { return };
         let server = self.connections[id].server;
+        attempt.job.was_declined = fault == Fault::Declined;
         let job = attempt.job;
         let gain = if attempt.has_passed && gain == Gain::Nothing { Gain::Answer } else { gain };
         if gain != Gain::Nothing {
@@ -82,13 +83,18 @@ impl Scheduler {
                     Fault::Transient
                 }
             }
-            Fault::Denied if server.denies_when_full || job.work == Work::Part => Fault::Denied,
-            Fault::Denied if server.ran_alone(attempt) || server.true_denials >= DENIALS_TO_BELIEVE => {
-                server.true_denials = server.true_denials.saturating_add(1);
-                server.is_isolating &= !job.was_denied;
-                Fault::Permanent
+            Fault::Denied | Fault::Declined => {
+                let own = if fault == Fault::Denied { Fault::Permanent } else { Fault::Transient };
+                if server.denies_when_full || job.work == Work::Part {
+                    return Fault::Denied;
+                }
+                if server.ran_alone(attempt) || server.true_denials >= DENIALS_TO_BELIEVE {
+                    server.true_denials = server.true_denials.saturating_add(1);
+                    server.is_isolating &= !job.was_denied;
+                    return own;
+                }
+                if job.work == Work::Check { own } else { Fault::Denied }
             }
-            Fault::Denied if job.work == Work::Check => Fault::Permanent,
             Fault::Untrusted => Fault::Permanent,
             fault => fault,
         }

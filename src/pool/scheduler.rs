@@ -57,6 +57,7 @@ pub struct Scheduler {
     pub(super) crowding: Crowding,
     phase: Phase,
     is_aborted: bool,
+    pub(super) has_met_fatal: bool,
     pub(super) first_failure: Option<Outcome>,
 }
 
@@ -88,6 +89,7 @@ impl Scheduler {
             crowding: Crowding::default(),
             phase: Phase::Running,
             is_aborted: false,
+            has_met_fatal: false,
             first_failure: None,
             config,
         }
@@ -102,7 +104,7 @@ impl Scheduler {
         while let Some(timer) = self.timers.pop_due(now) {
             self.fire(timer);
         }
-        if self.phase == Phase::Running {
+        if self.phase == Phase::Running && !self.is_backlogged() {
             self.admit_waiting_servers();
             self.deal();
             self.split();
@@ -137,6 +139,8 @@ impl Scheduler {
             Event::SaveAbandoned(id) => drop(self.end_save(id)),
             Event::DownloadFailed(id, item, fault, gain) => self.download_failed(id, item, fault, gain),
             Event::Moved(id, item, server) => self.moved(id, item, server),
+            Event::Deferred(id, item, delay) => self.deferred(id, item, delay),
+            Event::Heard => self.progress.heard += 1,
             Event::Listed(count) => {
                 self.look_ahead.read += count;
                 self.unqueued += count;
@@ -159,10 +163,7 @@ impl Scheduler {
             }
             Event::Rejected(item, fault) => {
                 self.unqueued -= 1;
-                self.fail_for_good(item, None);
-                if fault == Fault::Fatal {
-                    self.halt(Outcome::ItemFailed(item));
-                }
+                self.fail_unsaved(item, fault);
             }
             Event::ListEnded => self.look_ahead.length = Some(self.look_ahead.read),
             Event::ListFailed if !self.config.stop_on_error => {

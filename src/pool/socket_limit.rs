@@ -28,6 +28,8 @@ pub struct SocketLimit {
     /// Of first connections or replacements, in a row.
     pub refusals: u32,
     pub not_before: Duration,
+    /// Whether it has refused a login while others were working, so that its "no" can mean "full".
+    pub refuses_logins_when_full: bool,
 }
 
 impl SocketLimit {
@@ -44,6 +46,7 @@ impl SocketLimit {
             opening: 0,
             refusals: 0,
             not_before: Duration::ZERO,
+            refuses_logins_when_full: false,
         }
     }
 

@@ -86,7 +86,7 @@ impl Scheduler {
             return Some(job);
         }
         if charge == Charge::Denial {
-            self.use_retry(id, job, false, true);
+            self.use_retry(id, job, job.was_declined, true);
         } else {
             self.give_up(job, None);
         }
@@ -145,6 +145,16 @@ impl Scheduler {
             self.commands.push(Command::Return(job.item));
         } else {
             self.fail_for_good(job.item, server);
+        }
+    }
+
+    /// What stops every file from being saved is told once, and not for each that was under way.
+    pub(super) fn fail_unsaved(&mut self, item: ItemId, fault: Fault) {
+        if fault != Fault::Fatal {
+            self.fail_for_good(item, None);
+        } else if !std::mem::replace(&mut self.has_met_fatal, true) {
+            self.fail_for_good(item, None);
+            self.halt(Outcome::ItemFailed(item));
         }
     }
 

@@ -4,13 +4,16 @@
 //! work or say that it is closed. None may wait for a silent server beyond the dialer's timeouts.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::{Code, Failure, Item, Result, Traits, Version};
+use super::allowance::ListingBudget;
+use super::secrets::Secrets;
+use crate::model::{Code, Failure, Item, Result, Traits, Version, Zone};
 
 /// A server, as far as limits and logins go. URLs with equal endpoints share sessions.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -21,7 +24,7 @@ pub struct Endpoint {
     /// The URL's user and password, percent-decoded, where a session is tied to a login.
     pub user: Option<Vec<u8>>,
     pub password: Option<Vec<u8>>,
-    /// It is a mirror on another host, for which the login in the options is not meant.
+    /// The login in the options is not meant for it.
     pub is_foreign: bool,
 }
 
@@ -67,6 +70,10 @@ pub trait Source: Send + Sync {
         Traits::CAUTIOUS
     }
 
+    fn secrets(&self) -> Secrets<'_> {
+        Secrets { given: Vec::new(), hosts: None }
+    }
+
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>>;
 }
 
@@ -79,13 +86,18 @@ pub trait Session: Send + Sync {
     /// Asked after each operation. A session that is no longer usable is replaced.
     fn is_usable(&self) -> bool;
 
+    /// That of the times that it gives.
+    fn zone(&self) -> Zone {
+        Zone::Utc
+    }
+
     async fn read(&self, request: Request<'_>) -> Result<Reply<Content>>;
 
     /// The version that a read would give, or `None` if the server will not say.
     async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>>;
 
     /// The entries of a folder. With `resolve`, also where the folder really is.
-    async fn list(&self, _folder: &Url, _resolve: bool) -> Result<Listing> {
+    async fn list(&self, _folder: &Url, _resolve: bool, _budget: &ListingBudget) -> Result<Listing> {
         Err(Failure::new(Code::InvalidItem, "Only FTP and SFTP folders can be listed"))
     }
 
@@ -102,6 +114,8 @@ pub struct Request<'a> {
     pub has_left_origin: bool,
     /// Only for `read`.
     pub part: Option<Part<'a>>,
+    /// Whether a file that may be in the middle of an upload is read to its end, whatever its size was.
+    pub ignores_size: bool,
 }
 
 /// A range of a file, on condition of its version. The caller checks the version of the answer too.
@@ -111,6 +125,12 @@ pub struct Part<'a> {
     /// The caller stops reading there, and may stop sooner. `None` is the end of the file.
     pub end: Option<u64>,
     pub of: &'a Version,
+    pub held: &'a dyn Start,
+}
+
+/// What the caller has of a file.
+pub trait Start: Sync {
+    fn starts_with(&self, bytes: &[u8]) -> bool;
 }
 
 pub enum Reply<T> {
@@ -140,6 +160,11 @@ pub trait Body: Send {
     fn other_form_matches(&self) -> bool {
         false
     }
+
+    /// How long that form is so far, if there is one that the item may describe.
+    fn other_form_length(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A body's bytes so far and its next chunk, as one. The first chunk is not copied.
@@ -156,19 +181,28 @@ pub struct Listing {
     /// The folder's absolute path without links, if that was asked for and the server tells.
     pub real_path: Option<Vec<u8>>,
     pub entries: Vec<Entry>,
+    /// A time that the server's clock has passed.
+    pub latest: Option<SystemTime>,
+    /// Why the folder has more than these.
+    pub shortfall: Option<Failure>,
 }
 
-/// Never `.` or `..`, nor anything but a file, a folder or a link to one.
+/// Never `.` or `..`. A listing may have a name twice.
+#[derive(PartialEq)]
 pub struct Entry {
     /// As the server gave it, so it may be anything.
     pub name: Vec<u8>,
     pub kind: EntryKind,
 }
 
+#[derive(PartialEq)]
 pub enum EntryKind {
     /// It has a validator only if an equal one in a later listing shows the file to be unchanged.
     File(Version),
     Folder {
         is_link: bool,
     },
+    DeadLink,
+    /// A pipe, a device or a socket.
+    Special,
 }

@@ -1,6 +1,7 @@
 //! What all the files of one run share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -15,13 +16,17 @@ pub struct Context {
     pub folders: Arc<Folders>,
     pub namer: Mutex<Namer>,
     pub flusher: Arc<Flusher>,
+    /// Whether every item has been named, and whether two of them have wanted one name.
+    pub has_whole_list: AtomicBool,
+    pub has_contests: AtomicBool,
 }
 
 impl Context {
     pub fn new(settings: Settings) -> Self {
         let folders = Arc::new(Folders::new(settings.path.clone(), settings.is_one_run, settings.fsync));
         let namer = Mutex::new(Namer::new(folders.clone(), &settings));
-        Self { flusher: Flusher::new(folders.clone()), settings, folders, namer }
+        let (has_whole_list, has_contests) = ((!settings.is_one_run).into(), false.into());
+        Self { flusher: Flusher::new(folders.clone()), settings, folders, namer, has_whole_list, has_contests }
     }
 
     pub fn flushes(&self, folder: &Folder) -> bool {

@@ -9,8 +9,12 @@ use super::on_disk::OnDisk;
 use super::partial::Partial;
 use super::settings::{Existing, Names, Saved};
 use super::staged::StagedFile;
+use super::system;
 use super::target::Target;
 use crate::model::{Code, Failure, Item, Result, Version};
+
+/// For a smaller file, asking how much room there is costs more than finding out by writing.
+const SMALLEST_WEIGHED: u64 = 4 << 20;
 
 /// Cheap to clone, small, and holds no descriptor: 100,000 may wait in a queue.
 #[derive(Clone)]
@@ -18,15 +22,7 @@ pub struct Destination(Arc<Target>);
 
 impl Destination {
     pub(super) fn new(context: &Arc<Context>, item: &Arc<Item>, source: u64, claim: Claim) -> Self {
-        let (has_seen_file, has_made_partial) = (claim.is_occupied.into(), false.into());
-        Self(Arc::new(Target {
-            context: context.clone(),
-            item: item.clone(),
-            source,
-            claim,
-            has_seen_file,
-            has_made_partial,
-        }))
+        Self(Target::new(context, item, source, claim))
     }
 
     pub fn path(&self) -> &str {
@@ -98,7 +94,23 @@ impl Destination {
             true => None,
             false => Box::pin(StagedFile::left_over(target, &folder)).await?,
         };
-        Ok((OnDisk::find(target, &folder)?, leftover))
+        Ok((OnDisk::find(target, &folder)?.filter(|file| !file.is_of_other_run()), leftover))
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        let folder = self.0.context.folders.find_nearest(self.path());
+        self.0.check(folder.map_or(Ok(()), |folder| system::check_writable(&folder.dir)))
+    }
+
+    /// Smaller files may still fit, so this does not end the run as a full disk does.
+    pub fn check_room_for(&self, bytes: u64) -> Result<()> {
+        let folder = (bytes >= SMALLEST_WEIGHED).then(|| self.0.context.folders.find_nearest(self.path())).flatten();
+        let Some(free) = folder.and_then(|folder| system::free_space(&folder.dir)).filter(|free| *free < bytes) else {
+            return Ok(());
+        };
+        let message =
+            format!("Cannot write {:?}: it needs {bytes} bytes, and the disk has room for {free}", self.path());
+        Err(Failure { system_code: Some("ENOSPC"), ..Failure::new(Code::Write, message) })
     }
 
     /// Starts a new file. It can be resumed if `version` has a validator and is large or of unknown length.

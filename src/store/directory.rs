@@ -1,6 +1,7 @@
 //! The directory that files are saved to, as one run sees it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::Context;
 use super::destination::Destination;
@@ -26,7 +27,13 @@ impl Directory {
             (None, Names::Server) => Some(namer.claim_as_before(&item.location, source)?),
             (None, Names::Url) => namer.claim_derived(&item.location, source)?,
         };
+        self.0.has_contests.store(namer.has_contests(), Relaxed);
         Ok(claim.map(|claim| Destination::new(&self.0, item, source, claim)))
+    }
+
+    /// Once every item has been through `claim`.
+    pub fn end_list(&self) {
+        self.0.has_whole_list.store(true, Relaxed);
     }
 
     /// For an item that `claim` left open, once every item has been through `claim`. In list order.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::errors::{cannot_write, if_found, write_failure};
 use super::system::{self, FileSystem};
-use crate::model::Result;
+use crate::model::{Code, Failure, Fault, Result};
 
 /// Files of one folder tend to come together, so a few open folders save most of the opening.
 const KEPT_OPEN: usize = 4;
@@ -69,14 +69,34 @@ impl Folder {
     }
 }
 
+/// A folder in which a folder was made. One beneath the directory may be too deep for a path from outside it.
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
+enum Changed {
+    Above(PathBuf),
+    Beneath(PathBuf),
+}
+
+/// Makes what is missing of `path`, and notes each folder that gains an entry.
+fn make_all(dir: &Dir, path: &Path, mut note: impl FnMut(&Path)) -> io::Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|path| path.file_name().is_some() && !dir.exists(path)).collect();
+    for path in missing.into_iter().rev() {
+        match dir.create_dir(path) {
+            Err(error) if error.kind() == AlreadyExists => {}
+            made => made.and_then(|()| system::let_owner_in(dir, path))?,
+        }
+        note(path.parent().unwrap_or(path));
+    }
+    Ok(())
+}
+
 pub struct Folders {
     path: PathBuf,
     /// Only within a run: between two calls of `save` the directory may be removed or replaced.
     keeps_open: bool,
     root: Mutex<Option<Arc<Folder>>>,
     recent: Mutex<VecDeque<Arc<Folder>>>,
-    /// The folders in which a folder was made, until they are flushed. `None` if nothing is ever flushed.
-    unflushed: Mutex<Option<Vec<PathBuf>>>,
+    /// `None` if nothing is ever flushed.
+    unflushed: Mutex<Option<Vec<Changed>>>,
 }
 
 impl Folders {
@@ -88,7 +108,35 @@ impl Folders {
     /// The folder that holds the file at `path`, if there is one.
     pub fn find(&self, path: &str) -> Result<Option<Arc<Folder>>> {
         let Some(root) = self.check_root(if_found(self.root()))? else { return Ok(None) };
-        if_found(self.beneath(root, split(path).0)).map_err(|error| cannot_write(path, &error))
+        if_found(self.beneath(root, split(path).0)).map_err(|error| self.cannot_write(path, &error))
+    }
+
+    /// The folder that holds the file at `path`, or else the nearest one that is there.
+    pub fn find_nearest(&self, path: &str) -> Option<Arc<Folder>> {
+        let mut paths = std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0));
+        paths
+            .find_map(|path| self.find(path).ok().flatten())
+            .or_else(|| Folder::new(self.open_above().ok()?.0, "").ok())
+    }
+
+    /// The nearest folder on the way to the directory that is there, and the rest of the way.
+    fn open_above(&self) -> io::Result<(Dir, &Path, &Path)> {
+        let above = self.path.ancestors().find(|path| path.exists()).ok_or(NotFound)?;
+        let rest = self.path.strip_prefix(above).map_err(io::Error::other)?;
+        Ok((Dir::open_ambient_dir(above, cap_std::ambient_authority())?, above, rest))
+    }
+
+    /// A folder that has been removed fails every write to it, each with an error that does not say so.
+    pub fn cannot_write(&self, path: &str, error: &io::Error) -> Failure {
+        self.recent.lock().retain(|folder| !system::is_removed(&folder.dir));
+        if self.root.lock().as_ref().is_some_and(|root| system::is_removed(&root.dir)) {
+            let message = format!("The directory {:?} was removed during the run", self.path);
+            return Failure {
+                system_code: Some("ENOENT"),
+                ..Failure::new(Code::Write, message).with_fault(Fault::Fatal)
+            };
+        }
+        cannot_write(path, error)
     }
 
     /// Folders are made only once there is something to put in them.
@@ -99,16 +147,21 @@ impl Folders {
         let parent = split(path).0;
         // Held throughout, so that no flush comes between making a folder and noting it.
         let mut unflushed = self.unflushed.lock();
-        let whole = self.path.join(parent);
-        let changed: Vec<_> = whole.ancestors().take_while(|path| !path.exists()).filter_map(Path::parent).collect();
-        let root = self.check_root(std::fs::create_dir_all(&self.path).and_then(|()| self.root()))?;
-        let folder = root.dir.create_dir_all(parent).and_then(|()| self.beneath(root, parent));
+        let mut changed = Vec::new();
+        let make_root = |_| {
+            let (dir, above, rest) = self.open_above()?;
+            make_all(&dir, rest, |path| changed.push(Changed::Above(above.join(path))))?;
+            self.root()
+        };
+        let root = self.check_root(self.root().or_else(make_root))?;
+        let made = make_all(&root.dir, Path::new(parent), |path| changed.push(Changed::Beneath(path.into())));
+        let folder = made.and_then(|()| self.beneath(root, parent));
         if let Some(unflushed) = &mut *unflushed
             && !folder.as_ref().is_ok_and(|folder| folder.file_system == FileSystem::Memory)
         {
-            unflushed.extend(changed.into_iter().map(Path::to_owned));
+            unflushed.extend(changed);
         }
-        folder.map_err(|error| cannot_write(path, &error))
+        folder.map_err(|error| self.cannot_write(path, &error))
     }
 
     /// Makes the names of new folders durable. Never called from two threads at once.
@@ -118,7 +171,11 @@ impl Folders {
         paths.sort();
         paths.dedup();
         for path in paths {
-            match Dir::open_ambient_dir(path, cap_std::ambient_authority()).and_then(system::for_flushing) {
+            let dir = match path {
+                Changed::Above(path) => Dir::open_ambient_dir(path, cap_std::ambient_authority()),
+                Changed::Beneath(path) => self.root().and_then(|root| root.dir.open_dir(Path::new(".").join(path))),
+            };
+            match dir.and_then(system::for_flushing) {
                 Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => {}
                 dir => system::flush_folder(&dir?)?,
             }

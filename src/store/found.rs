@@ -59,15 +59,15 @@ impl Found {
     /// Whether its label or its stamp shows it to be this version of this source.
     pub fn is_marked_as(&self, source: u64, url: &str, version: &Version) -> bool {
         let Some(validator) = &version.validator else { return false };
-        let hash = hashes::of_version(version);
+        let mut hashes = hashes::all_of_version(version);
         if let Some(labelled) = self.intact_label(source).and_then(|label| label.version) {
-            return hash == Some(labelled);
+            return hashes.any(|hash| hash == labelled);
         }
         // Format 1 decoded nothing, so only the length tells that it saved the same form.
         let has_format_1_stamp = version.length == Some(self.length)
             && version.modified.is_none_or(|time| self.is_of_second(time))
             && self.has_stamp(label::format_1_stamp(url, validator));
-        has_format_1_stamp || self.has_stamp(label::stamp(source, hash))
+        has_format_1_stamp || hashes.any(|hash| self.has_stamp(label::stamp(source, Some(hash))))
     }
 
     /// Whether nothing but its length and a whole-second time speaks for it, as after wget or `tar`.

@@ -26,7 +26,13 @@ pub fn suffix(identity: &str, attempt: u32) -> u32 {
 
 /// `None` for a version that proves nothing.
 pub fn of_version(version: &Version) -> Option<u64> {
-    Some(fingerprint(&[version.validator.as_ref()?, &version.context]))
+    Some(fingerprint(&[version.validator.as_ref()?, &version.steady_context()]))
+}
+
+/// A label may also hold the hash of a redirect's whole URL, tokens and all.
+pub fn all_of_version(version: &Version) -> impl Iterator<Item = u64> {
+    let whole = std::iter::once_with(|| Some(fingerprint(&[version.validator.as_ref()?, &version.context])));
+    of_version(version).into_iter().chain(whole.flatten())
 }
 
 pub fn of_time(time: SystemTime) -> u64 {

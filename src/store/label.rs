@@ -9,6 +9,8 @@ use super::hashes::fingerprint;
 use super::system;
 
 const ATTRIBUTE: &str = "user.pooled-download";
+/// On a file whose name other URLs want too. Another run may come by before their own files show that.
+const CONTESTED: &str = "user.pooled-download.contested";
 const FORMAT: u8 = 2;
 /// NTFS keeps times in steps of this many nanoseconds.
 const STAMP_STEP: u64 = 100;
@@ -43,6 +45,15 @@ pub fn stamp(source: u64, proof: Option<u64>) -> u32 {
 
 pub fn format_1_stamp(url: &str, validator: &str) -> u32 {
     fraction(fingerprint(&[url, validator]))
+}
+
+pub fn mark_as_contested(file: &File) {
+    // Where there are no attributes, no file is known to be another URL's.
+    let _ = system::set_attribute(file, CONTESTED, b"1");
+}
+
+pub fn is_marked_as_contested(file: &File) -> bool {
+    system::attribute(file, CONTESTED).is_some()
 }
 
 impl Label {

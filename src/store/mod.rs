@@ -23,7 +23,7 @@ mod target;
 
 pub use destination::Destination;
 pub use directory::Directory;
-pub use names::safe_name;
+pub use names::{name_beside_folder, safe_name};
 pub use on_disk::OnDisk;
 pub use settings::{Saved, Settings, Status};
 pub use staged::StagedFile;

@@ -11,7 +11,7 @@ use super::label::{self, Label};
 use super::reading;
 use super::settings::{Existing, Saved, Status};
 use super::target::Target;
-use crate::model::{Code, Failure, Result, Verifier, Version};
+use crate::model::{Code, Failure, Remedy, Result, Verifier, Version};
 
 pub struct OnDisk {
     target: Arc<Target>,
@@ -35,6 +35,21 @@ impl OnDisk {
         Ok(found.map(|found| Self { target: target.clone(), folder: folder.clone(), found, is_alternative }))
     }
 
+    /// Whether it is another URL's, and has come since the name was found free. The commit sorts that out.
+    pub(super) fn is_of_other_run(&self) -> bool {
+        let Target { item, claim, .. } = &*self.target;
+        item.path.is_none() && !claim.is_occupied && self.is_of_other_url()
+    }
+
+    fn is_of_other_url(&self) -> bool {
+        self.found.owner().is_some_and(|owner| owner != self.target.source)
+    }
+
+    /// Whether the item fails if this differs.
+    pub fn is_protected(&self) -> bool {
+        self.target.context.settings.existing == Existing::Fail && !self.is_alternative
+    }
+
     /// Whether a server could show it to be right, where the item itself could not.
     pub fn may_be_current(&self) -> bool {
         let item = &self.target.item;
@@ -47,7 +62,7 @@ impl OnDisk {
     /// and may not be replaced. `None` if it has to be fetched. Called with what `stat` and then `read` say.
     pub fn judge(&self, version: &Version) -> Result<Option<Saved>> {
         if self.is_skipped() {
-            return Ok(Some(self.unchanged()));
+            return Ok(Some(self.saved(Status::Skipped)));
         }
         if !self.found.is_file || version.length.is_some_and(|length| length != self.found.length) {
             return self.differs(true);
@@ -63,7 +78,7 @@ impl OnDisk {
     pub(super) fn judge_locally(&self) -> Result<Option<Saved>> {
         let Target { item, source, .. } = &*self.target;
         if self.is_skipped() {
-            return Ok(Some(self.unchanged()));
+            return Ok(Some(self.saved(Status::Skipped)));
         }
         if !self.found.is_file {
             return self.differs(false);
@@ -79,30 +94,38 @@ impl OnDisk {
     }
 
     /// As `judge`, going by the bytes of a finished download. `is_labelled` is whether that could take a label.
+    /// One that `is_only_copy` is never dropped for a file that differs from it.
     pub(super) fn judge_bytes(
         &self,
         file: &File,
         label: Label,
         version: &Version,
         is_labelled: bool,
+        is_only_copy: bool,
     ) -> Result<Option<Saved>> {
-        if self.is_skipped() {
-            return Ok(Some(self.unchanged()));
+        if self.is_skipped() && !is_only_copy {
+            return Ok(Some(self.saved(Status::Skipped)));
         }
-        if self.found.is_file && self.found.length == label.length {
-            let same = |existing| Ok(reading::have_same_bytes(&existing, file, label.length)?.then_some(existing));
-            match self.folder.open(split(self.path()).1).and_then(same) {
-                Ok(Some(existing)) if self.adopt()? => {
-                    self.target.mark(&existing, label, version);
-                    return Ok(Some(self.unchanged()));
-                }
-                Err(error) if self.target.context.settings.existing == Existing::Fail && !self.is_alternative => {
-                    return self.target.check(Err(error));
-                }
-                _ => {}
+        match self.open_if_same(file, label.length) {
+            Ok(Some(existing)) if self.adopt()? => {
+                self.target.mark(&existing, label, version);
+                return Ok(Some(self.unchanged()));
             }
+            Err(error) if self.is_protected() => return self.target.check(Err(error)),
+            _ => {}
         }
-        self.differs(!is_labelled)
+        match self.differs(!is_labelled) {
+            Ok(Some(_)) if is_only_copy => Err(self.in_the_way()),
+            verdict => verdict,
+        }
+    }
+
+    pub(super) fn open_if_same(&self, file: &File, length: u64) -> std::io::Result<Option<File>> {
+        if !self.found.is_file || self.found.length != length {
+            return Ok(None);
+        }
+        let existing = self.folder.open(split(self.path()).1)?;
+        Ok(reading::have_same_bytes(&existing, file, length)?.then_some(existing))
     }
 
     /// Whether saving the item puts an end to this file.
@@ -172,7 +195,11 @@ impl OnDisk {
     }
 
     fn unchanged(&self) -> Saved {
-        Saved { path: self.path().into(), status: Status::Unchanged, bytes: self.found.length }
+        self.saved(Status::Unchanged)
+    }
+
+    fn saved(&self, status: Status) -> Saved {
+        Saved { path: self.path().into(), status, bytes: self.found.length }
     }
 
     /// Replace it, count it as done, or fail.
@@ -189,6 +216,14 @@ impl OnDisk {
         if is_own_copy {
             return Ok(Some(self.unchanged()));
         }
-        Err(Failure::new(Code::FileExists, format!("{:?} is already there and differs", claim.path)))
+        Err(self.in_the_way())
+    }
+
+    fn in_the_way(&self) -> Failure {
+        let message = format!("{:?} is already there and differs", self.target.claim.path);
+        match self.is_of_other_url() {
+            true => Failure::new(Code::FileExists, message + ": it came from another URL").with_remedy(Remedy::OwnPath),
+            false => Failure::new(Code::FileExists, message),
+        }
     }
 }

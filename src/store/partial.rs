@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cap_fs_ext::MetadataExt;
-use cap_std::fs::Metadata;
+use cap_std::fs::{Metadata, OpenOptions};
 use parking_lot::Mutex;
 
 use super::errors::{if_found, if_possible};
@@ -111,8 +111,17 @@ impl Partial {
     }
 
     fn open(&self) -> io::Result<Option<File>> {
-        Ok(if_found(self.folder.dir.open_with(&self.data_name, open_options().write(true)))?
-            .map(|file| file.into_std()))
+        if_found(self.open_to_write(&self.data_name, open_options().write(true)))
+    }
+
+    fn open_to_write(&self, name: &str, options: &OpenOptions) -> io::Result<File> {
+        let open = || Ok(self.folder.dir.open_with(name, options)?.into_std());
+        open().or_else(|error: io::Error| match error.kind() {
+            ErrorKind::PermissionDenied => {
+                self.folder.open(name).and_then(|file| system::while_writable(&file, open)).or(Err(error))
+            }
+            _ => Err(error),
+        })
     }
 
     fn try_lock(&self, file: &File) -> io::Result<bool> {
@@ -139,7 +148,7 @@ impl Partial {
         let mut options = open_options();
         // It may say where a redirect led.
         system::set_mode(options.write(true).create(true), 0o600);
-        let mut file = self.folder.dir.open_with(&self.record_name, &options)?.into_std();
+        let mut file = self.open_to_write(&self.record_name, &options)?;
         file.write_all(record.to_text().as_bytes())?;
         *state = State::Recorded;
         Ok(Some(file))

@@ -34,7 +34,7 @@ impl Record {
 
     /// It ends in a hash of itself, so that it can be written over the last one: a torn write then shows.
     pub fn to_text(&self) -> String {
-        let Version { length, modified, validator, context } = &self.version;
+        let Version { length, modified, validator, context, .. } = &self.version;
         let ranges = self.written.iter().flat_map(Ranges::as_slice).take(MOST_RANGES);
         let lines = [
             FORMAT_2.into(),

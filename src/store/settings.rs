@@ -35,6 +35,8 @@ pub struct Settings {
 pub enum Status {
     Downloaded,
     Unchanged,
+    /// Something has its name, and was not compared.
+    Skipped,
 }
 
 pub struct Saved {

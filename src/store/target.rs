@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::context::Context;
-use super::errors::cannot_write;
 use super::folder::split;
 use super::hashes;
 use super::label::{self, Label, since_epoch};
-use super::names::Claim;
+use super::names::{Claim, kept_name};
 use super::settings::{Saved, Status};
 use crate::model::{Item, Result, Version};
 
@@ -27,12 +26,40 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn new(context: &Arc<Context>, item: &Arc<Item>, source: u64, claim: Claim) -> Arc<Self> {
+        let (context, item, has_seen_file) = (context.clone(), item.clone(), claim.is_occupied.into());
+        Arc::new(Self { context, item, source, claim, has_seen_file, has_made_partial: false.into() })
+    }
+
+    /// The name that it has to make do with, now that another run has given its own to another URL.
+    pub fn after_other_run(&self) -> Result<Option<Arc<Self>>> {
+        let Self { context, item, source, claim, .. } = self;
+        let is_sure = context.has_whole_list.load(Relaxed) && !claim.is_suggested;
+        let claim = context.namer.lock().claim_after_other_run(&item.location, *source, &claim.path, is_sure)?;
+        Ok(claim.map(|claim| Self::new(context, item, *source, claim)))
+    }
+
+    /// A name beside its own, the same for the same file on every run.
+    pub fn aside(&self, label: Label, version: &Version, attempt: u8) -> Arc<Self> {
+        let time = version.modified.map_or(0, hashes::of_time);
+        let suffix = hashes::fingerprint(&[&format!("{} {} {time} {attempt}", self.source, label.length)]) as u32;
+        let folder = &self.claim.path[..self.claim.path.len() - self.name().len()];
+        let path = format!("{folder}{}", kept_name(self.name(), suffix));
+        Self::new(&self.context, &self.item, self.source, Claim { path, ..Claim::default() })
+    }
+
+    pub fn is_contested(&self) -> bool {
+        let is_contested = || {
+            self.context.namer.lock().entry(&self.claim.path).is_ok_and(|entry| entry.is_some_and(|it| it.is_contested))
+        };
+        self.item.path.is_none() && self.context.has_contests.load(Relaxed) && is_contested()
+    }
     pub fn name(&self) -> &str {
         split(&self.claim.path).1
     }
 
     pub fn check<T>(&self, result: io::Result<T>) -> Result<T> {
-        result.map_err(|error| cannot_write(&self.claim.path, &error))
+        result.map_err(|error| self.context.folders.cannot_write(&self.claim.path, &error))
     }
 
     pub fn may_meet_file(&self) -> bool {

@@ -76,7 +76,7 @@ impl Dispatcher {
     fn try_next_mirror(&mut self, item: ItemId, outbox: &mut Outbox) {
         let (Some(task), Some(sources)) = (self.tasks.remove(&item), &self.context.setup.sources) else { return };
         task.turn_to_next_mirror();
-        let address = Address::of_mirror(&task.requested().location, task.item.location.url(), sources);
+        let address = Address::of_mirror(&task.requested().location, &task.item, sources);
         self.admit(
             item,
             task,
@@ -103,12 +103,12 @@ impl Dispatcher {
                 (state.failure.take(), state.is_impossible)
             };
             let servers = server.filter(|_| !is_impossible).and_then(|id| self.servers.get(id)?.last_failure.clone());
-            let failure = servers.map(Box::new).or(own);
+            let failure = servers.or(own.map(|own| *own)).map(|failure| task.item.explain(failure));
             if let Some(path) = task.path() {
                 outbox.notices.push(Notice::Named(item, path));
             }
             if let Some(failure) = failure {
-                outbox.tell(item, &task, Notice::Failed(item, failure));
+                outbox.tell(item, &task, Notice::Failed(item, failure.into()));
                 server = None;
             }
         }

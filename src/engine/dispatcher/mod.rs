@@ -40,7 +40,7 @@ pub struct Dispatcher {
     unadmitted: u64,
     /// That of the last item queued.
     last_server: Option<ServerId>,
-    unchanged: u64,
+    left_out: u64,
     planned: u64,
 }
 
@@ -59,7 +59,7 @@ impl Dispatcher {
             found: 0,
             unadmitted: 0,
             last_server: None,
-            unchanged: 0,
+            left_out: 0,
             planned: 0,
         })
     }
@@ -95,21 +95,20 @@ impl Dispatcher {
         }
     }
 
-    pub fn count_unchanged(&mut self, count: u32) {
-        self.unchanged += u64::from(count);
-    }
-
     /// For what the user's own `download` has given.
     pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {
         let task = self.tasks.get(&item).cloned().ok_or_else(|| Failure::new(Code::Internal, "An item went missing"));
-        PushedFile::start(task, answer, self.context.meter.clone(), false)
+        PushedFile::start(task, answer, self.context.meter.clone(), self.context.setup.rules.largest, false)
     }
 
     pub fn progress(&self, counts: Counts) -> Progress {
         let (meter, server) = (&self.context.meter, counts.waiting.and_then(|wait| self.servers.get(wait.server)));
+        let (unchanged, skipped) = meter.unchanged_and_skipped();
         Progress {
             counts,
-            unchanged: self.unchanged,
+            unchanged,
+            skipped,
+            left_out: self.left_out,
             planned: self.planned,
             bytes: meter.received(),
             bytes_left: meter.awaited(),

@@ -10,13 +10,16 @@ use crate::engine::intake::Batch;
 use crate::engine::notice::Notice;
 use crate::engine::report::{Admission, Ending, Report};
 use crate::engine::task::Task;
+use crate::engine::walk::Contents;
 use crate::model::{Code, Failure, Fault, Result};
 use crate::pool::{ConnectionId, Event, Gain, ItemId, LONGEST_RETRY_AFTER, ServerId, Work};
 use crate::source::Session;
-use crate::store::{Saved, Status};
+use crate::store::Saved;
 
 /// How often an item may meet a dead session without that counting as a failure.
 const MOST_DEAD_SESSIONS: u8 = 2;
+/// The entries of all folders that may wait at once, each in about half a KiB. A tree may be endless.
+const MOST_WAITING: usize = 4_000_000;
 
 impl Dispatcher {
     pub fn receive(&mut self, report: Report, outbox: &mut Outbox) {
@@ -75,7 +78,7 @@ impl Dispatcher {
     /// Without `saved`, a dry run would have fetched it.
     fn finish(&mut self, item: ItemId, task: &Task, saved: Option<Saved>, outbox: &mut Outbox) {
         self.planned += u64::from(saved.is_none());
-        self.unchanged += u64::from(saved.as_ref().is_some_and(|saved| saved.status == Status::Unchanged));
+        saved.iter().for_each(|saved| self.context.meter.count(saved.status));
         if self.context.setup.tells_saves {
             outbox.tell(
                 item,
@@ -128,6 +131,12 @@ impl Dispatcher {
         let ending = match (ending, &running.expiry) {
             // Its stream came too late to be handed over.
             (Ending::Streamed, Some(expiry)) => Ending::Failed(expiry.clone(), Gain::Answer),
+            (Ending::Listed(contents), _)
+                if self.tasks.len() + self.unadmitted as usize + contents.children.len() > MOST_WAITING =>
+            {
+                let message = format!("With this folder, more than {MOST_WAITING} listed entries would be waiting");
+                Ending::Failed(Failure::new(Code::TooLarge, message), Gain::Answer)
+            }
             (ending, _) => ending,
         };
         match (ending, task) {
@@ -137,6 +146,7 @@ impl Dispatcher {
                 self.blame(server, failure, outbox);
             }
             (_, None) => outbox.events.push(Event::Downloaded(id, item)),
+            (Ending::Deferred(delay), _) => outbox.events.push(Event::Deferred(id, item, delay)),
             (Ending::Moved(address), _) => {
                 let to = self.servers.id_of(address, &mut outbox.events);
                 outbox.events.push(Event::Moved(id, item, to));
@@ -149,7 +159,7 @@ impl Dispatcher {
             (Ending::Failed(failure, gain), Some(task)) => {
                 let (fault, may_pass_elsewhere) =
                     (failure.fault, running.work == Work::MirroredFile && failure.code == Code::Checksum);
-                if failure.code.is_of_saving() && fault != Fault::Crowded && !may_pass_elsewhere {
+                if failure.is_of_saving() && !may_pass_elsewhere {
                     self.downloaded(id, item, server, &task, outbox);
                     return self.committed(id, item, Err(failure), outbox);
                 }
@@ -159,8 +169,8 @@ impl Dispatcher {
                 task.state.lock().failure = Some(self.blame(server, failure, outbox).into());
                 outbox.events.push(Event::DownloadFailed(id, item, fault, gain));
             }
-            (Ending::Listed(children), _) => {
-                self.listed_folder(item, children, outbox);
+            (Ending::Listed(contents), Some(task)) => {
+                self.listed_folder(item, task, *contents, outbox);
                 outbox.events.push(Event::Downloaded(id, item));
             }
             (ending, Some(task)) => {
@@ -180,13 +190,21 @@ impl Dispatcher {
         outbox.events.push(Event::Downloaded(id, item));
     }
 
-    fn listed_folder(&mut self, item: ItemId, children: Vec<Task>, outbox: &mut Outbox) {
-        let count = children.len() as u64;
+    fn listed_folder(&mut self, item: ItemId, task: Arc<Task>, contents: Contents, outbox: &mut Outbox) {
+        let Contents { children, left_out, shortfall } = contents;
+        let mut count = children.len() as u64;
         self.intake.add(Batch::Items(FIRST_FOUND + self.found, Box::new(|| children.into_iter().map(Ok).collect())));
         self.found += count;
-        self.unadmitted += count;
+        self.left_out += left_out;
         self.tasks.remove(&item);
-        outbox.release(item);
+        if let Some(failure) = shortfall {
+            // It goes through the intake again, so that it fails behind the files that it did list.
+            self.intake.add(Batch::Failed(item, task, failure.into()));
+            count += 1;
+        } else {
+            outbox.release(item);
+        }
+        self.unadmitted += count;
         outbox.events.push(Event::Found(count));
     }
 

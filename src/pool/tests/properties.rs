@@ -233,6 +233,7 @@ fn with_any_options_and_faults_the_run_ends_and_accounts_for_every_item() {
                 rng,
                 &[Reporting::Never, Reporting::Never, Reporting::OnChange, Reporting::WhileDownloading],
             ),
+            tells_saves: false,
             tells_lessons: rng.bool(),
             ..config
         };

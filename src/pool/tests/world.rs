@@ -36,6 +36,7 @@ pub fn callbacks(length: u64, max: usize) -> Config {
         give_up_after: secs(120),
         request_interval: Duration::ZERO,
         reporting: Reporting::Never,
+        tells_saves: false,
         tells_lessons: false,
         seed: 1,
     }

@@ -5,13 +5,25 @@ use url::Url;
 
 use crate::model::{Code, Failure, Result};
 
+/// Telnet's "interpret as command" (RFC 854).
+const IAC: u8 = 255;
+
 /// One line for the server, with its ending. Not `Debug`, since it may hold a password.
 #[derive(Clone)]
-pub struct Command(Vec<u8>);
+pub struct Command {
+    line: Vec<u8>,
+    /// Whether someone else's text in it has an `IAC`.
+    pub needs_escaping: bool,
+}
 
 impl Command {
     pub fn new(line: &'static str) -> Self {
-        Self([line.as_bytes(), b"\r\n"].concat())
+        Self { line: [line.as_bytes(), b"\r\n"].concat(), needs_escaping: false }
+    }
+
+    /// `TYPE I` with Telnet's "interrupt" in it, which only a server that speaks Telnet passes over.
+    pub fn telnet_probe() -> Self {
+        Self { line: b"TYPE \xff\xf4I\r\n".into(), needs_escaping: false }
     }
 
     /// The only way for anyone else's text to reach the server.
@@ -19,11 +31,12 @@ impl Command {
         if !fits_on_a_line(argument) {
             return Err(cannot_be_sent(if matches!(verb, "USER" | "PASS") { "login" } else { "name" }));
         }
-        Ok(Self([verb.as_bytes(), b" ", argument, b"\r\n"].concat()))
+        Ok(Self { line: [verb.as_bytes(), b" ", argument, b"\r\n"].concat(), needs_escaping: argument.contains(&IAC) })
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+    pub fn bytes(&self, is_telnet: bool) -> impl Iterator<Item = u8> {
+        let escapes = is_telnet && self.needs_escaping;
+        self.line.iter().flat_map(move |&byte| std::iter::repeat_n(byte, 1 + usize::from(escapes && byte == IAC)))
     }
 }
 

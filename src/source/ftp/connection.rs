@@ -22,8 +22,6 @@ pub struct Connection {
     pub tls: Option<Arc<ClientConfig>>,
     /// How long to wait for a reply that may never come.
     pub grace: Duration,
-    /// A clone of `Server::logins`.
-    pub login: Option<Arc<()>>,
     /// The folder that the login led to. Empty if its path is not of the Unix kind.
     pub home: Vec<u8>,
     pub has_left_home: bool,
@@ -45,7 +43,6 @@ impl Connection {
             address,
             tls,
             grace,
-            login: None,
             home: Vec::new(),
             has_left_home: false,
             passive: None,
@@ -90,6 +87,7 @@ impl Connection {
 
     /// The replies to `commands`, in one round trip if the server bears it.
     pub async fn ask_all(&mut self, commands: &[Command]) -> Result<Vec<Reply>> {
+        self.learn_escaping_for(commands).await?;
         if self.server.pipelines() {
             self.control.send(commands).await?;
             return self.receive_all(commands.len()).await;
@@ -99,6 +97,19 @@ impl Connection {
             replies.push(self.ask(command).await?);
         }
         Ok(replies)
+    }
+
+    /// Many servers take a doubled byte 255 for two, and the others take a single one for the start of a command.
+    pub async fn learn_escaping_for(&mut self, commands: &[Command]) -> Result<()> {
+        if commands.iter().any(|command| command.needs_escaping) {
+            let known = self.server.known.lock().speaks_telnet;
+            self.control.is_telnet = match known {
+                Some(speaks_telnet) => speaks_telnet,
+                None => self.ask(&Command::telnet_probe()).await?.is_done(),
+            };
+            self.server.known.lock().speaks_telnet = Some(self.control.is_telnet);
+        }
+        Ok(())
     }
 
     pub async fn ask(&mut self, command: &Command) -> Result<Reply> {

@@ -19,6 +19,8 @@ pub struct Control {
     pub owed: usize,
     pub last_sent: Instant,
     pub is_broken: bool,
+    /// As RFC 959 has it, until the server shows otherwise.
+    pub is_telnet: bool,
 }
 
 pub fn lost(error: &io::Error) -> Failure {
@@ -34,7 +36,16 @@ pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -
 impl Control {
     pub fn new(stream: Box<dyn Stream>, timeout: Duration) -> Self {
         let (stream, last_sent) = (BufReader::new(stream), Instant::now());
-        Self { stream, line: Vec::new(), parser: Parser::default(), timeout, owed: 0, last_sent, is_broken: false }
+        Self {
+            stream,
+            line: Vec::new(),
+            parser: Parser::default(),
+            timeout,
+            owed: 0,
+            last_sent,
+            is_broken: false,
+            is_telnet: true,
+        }
     }
 
     /// For TLS to take over. Whatever came before the handshake could be anyone's, so there must be nothing.
@@ -55,7 +66,7 @@ impl Control {
         if std::mem::replace(&mut self.is_broken, true) {
             return Err(lost(&ErrorKind::NotConnected.into()));
         }
-        let bytes = commands.iter().map(Command::as_bytes).collect::<Vec<_>>().concat();
+        let bytes: Vec<u8> = commands.iter().flat_map(|command| command.bytes(self.is_telnet)).collect();
         let write = async {
             self.stream.write_all(&bytes).await.map_err(|error| lost(&error))?;
             self.stream.flush().await.map_err(|error| lost(&error))

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use chrono::NaiveDateTime;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::command::Command;
@@ -10,7 +11,7 @@ use super::connection::Connection;
 use super::control::{lost, within};
 use super::reply::Reply;
 use super::transfer::Opening;
-use crate::model::{Code, Failure, Fault, Result};
+use crate::model::{Code, Failure, Fault, Remedy, Result};
 use crate::net::{StallTimer, Stream};
 
 const LARGEST_CHUNK: u64 = 256 * 1024;
@@ -27,7 +28,14 @@ pub struct Data {
     buffer: BytesMut,
     timer: StallTimer,
     received: u64,
-    expected: Option<u64>,
+    expected: Expected,
+}
+
+/// What the server said of the file beforehand.
+#[derive(Clone, Copy, Default)]
+pub struct Expected {
+    pub length: Option<u64>,
+    pub time: Option<NaiveDateTime>,
 }
 
 pub enum Piece {
@@ -37,7 +45,7 @@ pub enum Piece {
 }
 
 impl Data {
-    pub async fn start(connection: &mut Connection, opening: Opening, expected: Option<u64>) -> Result<Self> {
+    pub async fn start(connection: &mut Connection, opening: Opening, expected: Expected) -> Result<Self> {
         let (socket, cut) = match connection.accept(opening).await? {
             Ok(socket) => (Some(socket), None),
             Err(failure) if failure.code == Code::Tls => return Err(failure),
@@ -63,7 +71,7 @@ impl Data {
             // Here and below: the data may well arrive without the control channel.
             let _ = connection.control.send(&[Command::new("NOOP")]).await;
         }
-        let left = self.expected.and_then(|expected| expected.checked_sub(self.received));
+        let left = self.expected.length.and_then(|expected| expected.checked_sub(self.received));
         let wanted = left.map_or(self.received.max(SMALLEST_CHUNK), |left| left.saturating_add(1));
         if (self.buffer.capacity() as u64) < wanted.min(SMALLEST_CHUNK) {
             self.buffer.reserve(wanted.min(LARGEST_CHUNK) as usize);
@@ -94,12 +102,13 @@ impl Data {
     }
 
     async fn finish(&mut self, connection: &mut Connection) -> Result<Option<Reply>> {
-        let is_whole = self.expected == Some(self.received);
+        let is_whole = self.expected.length == Some(self.received);
         // Many servers end TLS without close_notify. The size shows that nothing was cut off.
         let cut = self.cut.clone().filter(|_| !is_whole);
         connection.transfer.is_over = true;
+        connection.transfer.check.take_if(|_| self.expected.time.is_none());
         if connection.server.pipelines() && cut.is_none() {
-            ask_for_port(connection).await;
+            ask_ahead(connection).await;
         }
         let limit = if cut.is_some() { connection.grace } else { connection.server.dialer.stall_timeout };
         let outcome = match connection.outcome(limit).await {
@@ -117,24 +126,32 @@ impl Data {
         if let Some(failure) = cut {
             return Err(failure);
         }
-        let message = match self.expected {
-            Some(expected) if self.received < expected => {
-                format!("The file ended {} bytes short of its size", expected - self.received)
+        let cut_short = |message: String| Failure::new(Code::ConnectionLost, message).with_fault(Fault::Transient);
+        match self.expected.length {
+            Some(length) if self.received < length => {
+                let message = format!("The file ended {} bytes short of its size", length - self.received);
+                return Err(cut_short(message).with_remedy(Remedy::IgnoreSize));
             }
-            None if connection.transfer.was_overtaken => "The server cut the transfer short".into(),
-            _ => {
-                ask_for_port(connection).await;
-                return Ok(outcome);
+            None if connection.transfer.was_overtaken => {
+                return Err(cut_short("The server cut the transfer short".into()));
             }
-        };
-        Err(Failure::new(Code::ConnectionLost, message).with_fault(Fault::Transient))
+            _ => {}
+        }
+        if let Some(before) = self.expected.time
+            && connection.time_after().await.and_then(|reply| reply.time()).is_some_and(|after| after != before)
+        {
+            return Err(Failure::changed());
+        }
+        ask_ahead(connection).await;
+        Ok(outcome)
     }
 }
 
-/// For the next transfer, which reads the reply.
-async fn ask_for_port(connection: &mut Connection) {
+/// The check of this transfer, and the port for the next, which reads that reply.
+async fn ask_ahead(connection: &mut Connection) {
     if !std::mem::replace(&mut connection.transfer.has_asked_for_port, true) {
-        let command = connection.passive_command();
-        let _ = connection.control.send(&[command]).await;
+        let commands: Vec<_> =
+            connection.transfer.check.take().into_iter().chain([connection.passive_command()]).collect();
+        let _ = connection.control.send(&commands).await;
     }
 }

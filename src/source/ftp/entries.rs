@@ -6,24 +6,26 @@ use super::command::{self, Command};
 use super::connection::Connection;
 use super::file::version_commands;
 use super::listing::{Kind, Line};
-use super::time::{self, Listed, Zone};
+use super::time::{self, Listed, Present};
 use crate::model::Result;
-use crate::source::{Entry, EntryKind};
+use crate::source::{Entry, EntryKind, Listing};
 
 /// Few enough for their commands to fit in the sockets' buffers.
 const LINKS_AT_ONCE: usize = 32;
 
 impl Connection {
-    /// `folder` is the working folder.
-    pub async fn entries(&mut self, folder: &[u8], lines: Vec<Line>) -> Result<Vec<Entry>> {
-        let now = SystemTime::now();
-        let zone = self.zone(&lines, now).await?;
+    /// `folder` is the working folder, and `now` is from before the server was asked.
+    pub async fn entries(&mut self, folder: &[u8], lines: Vec<Line>, now: SystemTime) -> Result<Listing> {
+        let newest = lines.iter().filter_map(|line| line.time).max_by_key(|time| time.start());
+        let present = Present { now, zone: self.server.zone(), latest: newest.map(Listed::start) };
         let (mut entries, mut links) = (Vec::with_capacity(lines.len()), Vec::new());
-        for Line { name, kind } in lines {
+        for Line { name, kind, time } in lines {
             match kind {
+                Kind::Here => {}
+                Kind::Special => entries.push(Entry { name, kind: EntryKind::Special }),
                 Kind::Folder => entries.push(Entry { name, kind: EntryKind::Folder { is_link: false } }),
-                Kind::File { length, time } => {
-                    entries.push(Entry { name, kind: EntryKind::File(time::listed_version(length, time, zone, now)) });
+                Kind::File { length } => {
+                    entries.push(Entry { name, kind: EntryKind::File(time::version(length, time, present)) });
                 }
                 Kind::Link if command::fits_on_a_line(&name) => links.push(name),
                 // Asking for it fails, and says why.
@@ -33,25 +35,15 @@ impl Connection {
         for names in links.chunks(LINKS_AT_ONCE) {
             entries.extend(self.follow(folder, names).await?);
         }
-        Ok(entries)
-    }
-
-    /// LIST gives the server's local time. If that leaves it open whether a file has settled, one MDTM tells.
-    async fn zone(&mut self, lines: &[Line], now: SystemTime) -> Result<Zone> {
-        let doubtful = lines.iter().filter_map(|Line { name, kind }| match *kind {
-            Kind::File { time: Some(listed @ Listed::Minute(time)), .. } if !listed.has_settled(None, now) => {
-                Some((time, Command::with("MDTM", &[b"./", &name[..]].concat()).ok()?))
-            }
-            _ => None,
+        // LIST may keep a zone that is ahead of MDTM's.
+        let latest = newest.map(|time| match time {
+            Listed::Exact(time) => time.and_utc().into(),
+            coarse => now.min(coarse.start().and_utc().into()),
         });
-        // The newest, in case the clocks have been put forward or back since the others.
-        let Some((listed, command)) = doubtful.max_by_key(|(time, _)| *time) else { return Ok(None) };
-        self.settle().await;
-        let exact = self.ask(&command).await?.value().and_then(time::parse_exact);
-        Ok(exact.and_then(|exact| time::zone(listed, exact)))
+        Ok(Listing { real_path: None, entries, latest, shortfall: None })
     }
 
-    /// A link is to a folder if CWD takes it. One that leads nowhere is left out.
+    /// A link is to a folder if CWD takes it.
     async fn follow(&mut self, folder: &[u8], names: &[Vec<u8>]) -> Result<Vec<Entry>> {
         // Without absolute paths there is no way back from a CWD, so every link counts as a file.
         let can_enter = folder.starts_with(b"/");
@@ -67,7 +59,7 @@ impl Connection {
         for (name, [size, date, entered]) in names.iter().zip(replies.as_chunks().0) {
             let kind = match size.code {
                 _ if can_enter && entered.is_done() => EntryKind::Folder { is_link: true },
-                550 if can_enter && entered.code == 550 && !date.is_done() => continue,
+                550 if can_enter && entered.code == 550 && !date.is_done() => EntryKind::DeadLink,
                 _ => EntryKind::File(self.version(size, date)?),
             };
             entries.push(Entry { name: name.clone(), kind });

@@ -6,10 +6,10 @@ use bytes::Bytes;
 
 use super::command::Command;
 use super::connection::Connection;
-use super::data::{Data, Piece};
-use super::reply::{Reply, number};
-use super::time;
-use crate::model::{Result, Version};
+use super::data::{Data, Expected, Piece};
+use super::reply::Reply;
+use super::time::{self, Listed, Present, number};
+use crate::model::{Failure, Fault, Result, Version};
 use crate::source::Part;
 
 pub struct Download {
@@ -26,13 +26,13 @@ pub fn version_commands(path: &[u8]) -> Result<Vec<Command>> {
 impl Connection {
     /// From the replies to `version_commands`.
     pub fn version(&mut self, size: &Reply, date: &Reply) -> Result<Version> {
-        let time_in = |reply: &Reply| time::parse_exact(reply.value()?);
-        let (length, modified) = (size.value().and_then(number), time_in(date));
-        let are_swapped = time_in(size).is_some() && modified.is_none() || size.wants_more() || date.wants_more();
+        let (length, modified) = (size.value().and_then(number), date.time());
+        let are_swapped = size.time().is_some() && modified.is_none() || size.wants_more() || date.wants_more();
         if are_swapped && self.server.pipelines() {
             return Err(self.garbled());
         }
-        Ok(time::version(length, modified, SystemTime::now()))
+        let present = Present { now: SystemTime::now(), zone: self.server.zone(), latest: None };
+        Ok(time::version(length, modified.map(Listed::Exact), present))
     }
 
     pub async fn stat(&mut self, path: &[u8]) -> Result<Option<Version>> {
@@ -41,7 +41,12 @@ impl Connection {
     }
 
     /// `None` if the file is no longer of the part's version. The transfer has then been dropped.
-    pub async fn download(&mut self, path: &[u8], part: Option<Part<'_>>) -> Result<Option<Download>> {
+    pub async fn download(
+        &mut self,
+        path: &[u8],
+        part: Option<Part<'_>>,
+        ignores_size: bool,
+    ) -> Result<Option<Download>> {
         let path = self.locate(path);
         let offset = part.map_or(0, |part| part.start);
         let mut leading = version_commands(&path)?;
@@ -49,7 +54,8 @@ impl Connection {
             leading.push(Command::with("REST", offset.to_string().as_bytes())?);
             self.has_offset = true;
         }
-        let (replies, opening) = self.request(&leading, Command::with("RETR", &path)?).await?;
+        let check = (!ignores_size).then(|| Command::with("MDTM", &path)).transpose()?;
+        let (replies, opening) = self.request(&leading, Command::with("RETR", &path)?, check).await?;
         let version = self.version(&replies[0], &replies[1])?;
         let start = if replies.get(2).is_some_and(|rest| !rest.is_refusal()) { offset } else { 0 };
         if start != offset {
@@ -58,7 +64,10 @@ impl Connection {
         if start > 0 && part.is_some_and(|part| !part.of.is_same_as(&version)) {
             return Ok(None);
         }
-        let mut data = Data::start(self, opening, version.length.map(|length| length.saturating_sub(start))).await?;
+        let expected =
+            Expected { length: version.length.map(|length| length.saturating_sub(start)), time: replies[1].time() };
+        let data = Data::start(self, opening, if ignores_size { Expected::default() } else { expected }).await;
+        let mut data = data.map_err(|failure| self.judge_refusal(failure, &version, offset))?;
         self.has_offset = false;
         // Until the first bytes are here, a failure may be the connection's, and the session can still start over.
         let bytes = match data.next(self).await? {
@@ -66,5 +75,18 @@ impl Connection {
             Piece::End(_) => None,
         };
         Ok(Some(Download { version, start, bytes }))
+    }
+
+    fn judge_refusal(&mut self, failure: Failure, version: &Version, offset: u64) -> Failure {
+        let is_there = version.length.is_some();
+        // A server that refuses restarts may refuse the one from 0 too, which a new connection does not need.
+        self.was_too_bold |= is_there && self.has_offset && offset == 0;
+        match failure.fault {
+            // The code of a missing file is also that of a full server.
+            Fault::Permanent if failure.status.is_some() && (is_there || failure.status == Some(530)) => {
+                failure.with_fault(Fault::Denied)
+            }
+            _ => failure,
+        }
     }
 }

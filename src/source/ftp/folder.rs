@@ -4,11 +4,12 @@ use std::time::SystemTime;
 
 use super::command::Command;
 use super::connection::Connection;
-use super::data::{Data, Piece};
+use super::data::{Data, Expected, Piece};
 use super::listing::{self, Format};
+use super::reply::Reply;
 use super::server::Known;
 use crate::model::{Code, Failure, Fault, Result};
-use crate::source::Listing;
+use crate::source::{Listing, ListingBudget};
 
 /// About two million names.
 const LONGEST_LISTING: usize = 128 * 1024 * 1024;
@@ -36,20 +37,37 @@ struct Raw {
     real_path: Option<Vec<u8>>,
     /// An error is the server's answer to the listing command, on a folder that exists.
     text: Result<Vec<u8>>,
+    shortfall: Option<Failure>,
+}
+
+/// FTP has no code for a listing that is cut short, so servers report a success and say it in words.
+fn shortfall_in(reply: &Reply, folder: &[u8]) -> Option<Failure> {
+    const STEMS: &[&str] = &["truncat", "incomplete", "partial", "too many", "only the first", "fail", "unable"];
+    let message = || format!("The server did not list all of the folder, and answered {reply}");
+    // Some repeat the folder's path, which may well be `/failed`.
+    let path = String::from_utf8_lossy(folder).to_lowercase();
+    let stems: Vec<_> = STEMS.iter().copied().filter(|stem| !path.contains(stem)).collect();
+    reply.mentions(&stems).then(|| Failure::new(Code::FtpStatus, message()).with_status(reply.code))
 }
 
 impl Connection {
     /// `None` if the server does not know `method`, so that the caller is to try the next.
-    pub async fn list(&mut self, path: &[u8], method: Method, resolve: bool) -> Result<Option<Listing>> {
-        let folder = self.locate(path);
-        let Raw { real_path, text } = self.fetch(&folder, method).await?;
+    pub async fn list(
+        &mut self,
+        path: &[u8],
+        method: Method,
+        resolve: bool,
+        budget: &ListingBudget,
+    ) -> Result<Option<Listing>> {
+        let (folder, now) = (self.locate(path), SystemTime::now());
+        let Raw { real_path, text, shortfall } = self.fetch(&folder, method, budget).await?;
         if !self.judge(method, &text) {
             return Ok(None);
         }
         let format = if method == Method::Mlsd { Format::Facts } else { Format::Text };
-        let lines = listing::parse(&text?, format, SystemTime::now())?;
-        let entries = self.entries(real_path.as_deref().unwrap_or(&folder), lines).await?;
-        Ok(Some(Listing { real_path: real_path.filter(|_| resolve), entries }))
+        let lines = listing::parse(&text?, format, now)?;
+        let listing = self.entries(real_path.as_deref().unwrap_or(&folder), lines, now).await?;
+        Ok(Some(Listing { real_path: real_path.filter(|_| resolve), shortfall, ..listing }))
     }
 
     /// Whether `text` is the server's word on the folder, and not on the method.
@@ -73,28 +91,28 @@ impl Connection {
     }
 
     /// Goes to the folder first, since servers take a path after LIST for options and wildcards.
-    async fn fetch(&mut self, folder: &[u8], method: Method) -> Result<Raw> {
+    async fn fetch(&mut self, folder: &[u8], method: Method, budget: &ListingBudget) -> Result<Raw> {
         let mut leading = vec![Command::new("PWD")];
         if !folder.is_empty() {
             leading.insert(0, Command::with("CWD", folder)?);
             self.has_left_home = true;
         }
-        let (replies, opening) = self.request(&leading, Command::new(method.into())).await?;
+        let (replies, opening) = self.request(&leading, Command::new(method.into()), None).await?;
         let real_path = replies.last().and_then(|reply| reply.path()).filter(|path| path.starts_with(b"/"));
+        let (mut allowance, mut shortfall) = (budget.allowance(), None);
         let read = async {
-            let (mut data, mut text) = (Data::start(self, opening, None).await?, Vec::new());
+            let (mut data, mut text) = (Data::start(self, opening, Expected::default()).await?, Vec::new());
             loop {
                 match data.next(self).await? {
-                    Piece::Bytes(bytes) if text.len() + bytes.len() > LONGEST_LISTING => {
-                        let message = format!("The folder's listing is longer than {LONGEST_LISTING} bytes");
-                        return Err(Failure::new(Code::TooLarge, message));
+                    Piece::Bytes(bytes) => {
+                        allowance.grow(bytes.len(), LONGEST_LISTING).await?;
+                        text.extend_from_slice(&bytes);
                     }
-                    Piece::Bytes(bytes) => text.extend_from_slice(&bytes),
-                    // vsftpd reports a success even so.
-                    Piece::End(Some(reply)) if reply.mentions(&["failed to open directory"]) => {
-                        return Err(reply.failure());
+                    Piece::End(reply) => {
+                        shortfall =
+                            reply.and_then(|reply| shortfall_in(&reply, real_path.as_deref().unwrap_or(folder)));
+                        return shortfall.take_if(|_| text.is_empty()).map_or(Ok(text), Err);
                     }
-                    Piece::End(_) => return Ok(text),
                 }
             }
         };
@@ -111,6 +129,6 @@ impl Connection {
             Err(failure) if failure.status.is_none() || failure.fault != Fault::Permanent => return Err(failure),
             text => text,
         };
-        Ok(Raw { real_path, text })
+        Ok(Raw { real_path, text, shortfall })
     }
 }

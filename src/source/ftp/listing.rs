@@ -3,8 +3,7 @@
 
 use std::time::SystemTime;
 
-use super::reply::number;
-use super::time::{self, Listed};
+use super::time::{self, Listed, number};
 use crate::model::{Code, Failure, Result};
 use crate::source::quote::quote;
 
@@ -20,17 +19,26 @@ pub enum Format {
 pub struct Line {
     pub name: Vec<u8>,
     pub kind: Kind,
+    pub time: Option<Listed>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Kind {
-    File { length: Option<u64>, time: Option<Listed> },
+    File {
+        length: Option<u64>,
+    },
     Folder,
     Link,
+    /// The listed folder, or the one above it.
+    Here,
+    Special,
 }
 
-/// A name, and its kind unless it is something else, such as a device.
-type Parsed<'a> = (&'a [u8], Option<Kind>);
+impl Line {
+    fn new(name: &[u8], kind: Kind, time: Option<Listed>) -> Self {
+        Self { name: name.to_vec(), kind: if matches!(name, b"." | b"..") { Kind::Here } else { kind }, time }
+    }
+}
 
 /// A line that cannot be read fails the listing, since passing over it could lose a file.
 pub fn parse(text: &[u8], format: Format, now: SystemTime) -> Result<Vec<Line>> {
@@ -41,10 +49,9 @@ pub fn parse(text: &[u8], format: Format, now: SystemTime) -> Result<Vec<Line>> 
             Format::Text if line.get(..6).is_some_and(|start| start.eq_ignore_ascii_case(b"total ")) => continue,
             Format::Text => unix(line, now).or_else(|| dos(line)),
         };
-        let (name, kind) = parsed.filter(|(name, _)| !name.is_empty()).ok_or_else(|| {
+        lines.push(parsed.filter(|line| !line.name.is_empty()).ok_or_else(|| {
             Failure::new(Code::BadResponse, format!("The folder's listing is in an unknown format: {}", quote(line)))
-        })?;
-        lines.extend(kind.filter(|_| !matches!(name, b"." | b"..")).map(|kind| Line { name: name.to_vec(), kind }));
+        })?);
     }
     Ok(lines)
 }
@@ -68,26 +75,24 @@ fn word(text: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// `type=file;size=3;modify=20200203040506; name`
-fn facts(line: &[u8]) -> Option<Parsed<'_>> {
+fn facts(line: &[u8]) -> Option<Line> {
     let (facts, name) = split_once(line, b"; ").or_else(|| split_once(line, b" "))?;
     let fact = |wanted: &[u8]| {
         let mut pairs = facts.split(|&byte| byte == b';').filter_map(|pair| split_once(pair, b"="));
         pairs.find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
     };
     let kind = match &fact(b"type")?.to_ascii_lowercase()[..] {
-        b"file" => {
-            let time = fact(b"modify").and_then(time::parse_exact).map(Listed::Exact);
-            Some(Kind::File { length: fact(b"size").and_then(number), time })
-        }
-        b"dir" => Some(Kind::Folder),
+        b"file" => Kind::File { length: fact(b"size").and_then(number) },
+        b"dir" => Kind::Folder,
+        b"cdir" | b"pdir" => Kind::Here,
         // `OS.unix=slink:target`, `OS.unix=symlink` or `link`
-        other => split_once(other, b"link").map(|_| Kind::Link),
+        other => split_once(other, b"link").map_or(Kind::Special, |_| Kind::Link),
     };
-    Some((name, kind))
+    Some(Line::new(name, kind, fact(b"modify").and_then(time::parse_exact).map(Listed::Exact)))
 }
 
 /// `-rw-r--r-- 1 owner group 3 Feb  3 04:05 name`. The columns before the size vary, so the date is looked for.
-fn unix(line: &[u8], now: SystemTime) -> Option<Parsed<'_>> {
+fn unix(line: &[u8], now: SystemTime) -> Option<Line> {
     const MOST_COLUMNS: usize = 12;
     let (mode, mut rest) = word(line).filter(|(mode, _)| mode.len() >= 10 && b"-dlbcpsD".contains(&mode[0]))?;
     let (length, time, name) = (0..MOST_COLUMNS).find_map(|_| {
@@ -102,16 +107,17 @@ fn unix(line: &[u8], now: SystemTime) -> Option<Parsed<'_>> {
         let (third, name) = word(after)?;
         Some((length, time::parse_unix(first, second, third, now)?, name))
     })?;
-    Some(match mode[0] {
-        b'-' => (name, Some(Kind::File { length: Some(length), time: Some(time) })),
-        b'd' => (name, Some(Kind::Folder)),
-        b'l' => (split_once(name, b" -> ").map_or(name, |(name, _target)| name), Some(Kind::Link)),
-        _ => (name, None),
-    })
+    let (name, kind) = match mode[0] {
+        b'-' => (name, Kind::File { length: Some(length) }),
+        b'd' => (name, Kind::Folder),
+        b'l' => (split_once(name, b" -> ").map_or(name, |(name, _target)| name), Kind::Link),
+        _ => (name, Kind::Special),
+    };
+    Some(Line::new(name, kind, Some(time)))
 }
 
 /// `02-03-20  04:05AM  <DIR>  name`, or with a size in place of `<DIR>`.
-fn dos(line: &[u8]) -> Option<Parsed<'_>> {
+fn dos(line: &[u8]) -> Option<Line> {
     let (date, rest) = word(line)?;
     let (clock, rest) = word(rest)?;
     let (clock, rest) = match word(rest)? {
@@ -119,12 +125,13 @@ fn dos(line: &[u8]) -> Option<Parsed<'_>> {
         _ => (clock.to_vec(), rest),
     };
     let time = Some(time::parse_numeric(date, &clock)?);
-    Some(match word(rest)? {
-        (b"<DIR>", name) => (name.trim_ascii_start(), Some(Kind::Folder)),
-        (b"<JUNCTION>" | b"<SYMLINKD>" | b"<SYMLINK>", name) => (name.trim_ascii_start(), Some(Kind::Link)),
+    let (name, kind) = match word(rest)? {
+        (b"<DIR>", name) => (name.trim_ascii_start(), Kind::Folder),
+        (b"<JUNCTION>" | b"<SYMLINKD>" | b"<SYMLINK>", name) => (name.trim_ascii_start(), Kind::Link),
         (size, name) => {
             let digits: Vec<u8> = size.iter().copied().filter(|&byte| byte != b',').collect();
-            (name, Some(Kind::File { length: Some(number(&digits)?), time }))
+            (name, Kind::File { length: Some(number(&digits)?) })
         }
-    })
+    };
+    Some(Line::new(name, kind, time))
 }

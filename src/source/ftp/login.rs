@@ -30,18 +30,14 @@ pub async fn log_in(server: &Arc<Server>) -> Result<Connection> {
         match attempt(server).await {
             Ok(connection) => return Ok(connection),
             Err(Stop::Garbled) => server.known.lock().pipelines = Some(false),
-            Err(Stop::Failed(failure)) => return Err(explain(server, failure)),
+            Err(Stop::Failed(failure)) => return Err(explain(failure)),
         }
     }
 }
 
-fn explain(server: &Server, mut failure: Failure) -> Failure {
+fn explain(mut failure: Failure) -> Failure {
     if failure.code == Code::ConnectionLost {
         failure.fault = Fault::Crowded;
-    }
-    // The login is good, since others work with it. This is a limit, in words that we do not know.
-    if failure.fault == Fault::Untrusted && Arc::strong_count(&server.logins) > 1 {
-        failure.fault = BUSY;
     }
     failure
 }
@@ -51,7 +47,8 @@ fn check_not_refused(server: &Server) -> Result<()> {
 }
 
 async fn attempt(server: &Arc<Server>) -> Step<Connection> {
-    let (user, password) = (Command::with("USER", &server.user)?, Command::with("PASS", &server.password)?);
+    let user = Command::with("USER", &server.user)?;
+    let password = server.password.as_ref().map(|password| Command::with("PASS", password)).transpose()?;
     check_not_refused(server)?;
     let mut connection = Connection::new(server.clone(), greet(server).await?);
     check_not_refused(server)?;
@@ -60,7 +57,7 @@ async fn attempt(server: &Arc<Server>) -> Step<Connection> {
         let known = server.known.lock();
         (known.pipelines, known.wants_password)
     };
-    let mut commands = vec![user, password];
+    let mut commands: Vec<_> = [user].into_iter().chain(password).collect();
     if !(pipelines == Some(true) && wants_password) {
         let user = commands.remove(0);
         let reply = match pipelines {
@@ -71,6 +68,13 @@ async fn attempt(server: &Arc<Server>) -> Step<Connection> {
             commands.clear();
         } else if !reply.wants_more() {
             return Err(refusal(server, reply).into());
+        } else if commands.is_empty() {
+            // An empty one would count as a failed login.
+            return Err(remember(
+                server,
+                Failure::new(Code::Login, "The server asks for a password, and none was given"),
+            )
+            .into());
         }
     }
     let credentials = commands.len();
@@ -168,14 +172,13 @@ async fn set_up(connection: &mut Connection, commands: &[Command], are_sent: boo
         connection.home = folder.path().filter(|path| path.starts_with(b"/")).unwrap_or_default();
         connection.prepare(passive);
     }
-    connection.login = Some(connection.server.logins.clone());
     Ok(())
 }
 
 fn refusal(server: &Server, mut reply: Reply) -> Failure {
     let is_full = reply.says_full();
     // Some servers repeat the command that they refuse.
-    let password = String::from_utf8_lossy(&server.password);
+    let password = String::from_utf8_lossy(server.password.as_deref().unwrap_or_default());
     for line in reply.lines.iter_mut().filter(|_| !password.is_empty()) {
         *line = String::from_utf8_lossy(line).replace(&*password, "***").into_bytes();
     }
@@ -199,6 +202,11 @@ fn unanswered(server: &Server, failure: Failure) -> Failure {
     remember(server, Failure::new(Code::Login, message))
 }
 
+/// Once the login has worked, a refusal may be a limit in words that we do not know. The pool weighs that.
 fn remember(server: &Server, refusal: Failure) -> Failure {
-    server.known.lock().refusal.insert(refusal.with_fault(Fault::Untrusted)).clone()
+    let (mut known, refusal) = (server.known.lock(), refusal.with_fault(Fault::Untrusted));
+    if !known.has_logged_in {
+        known.refusal = Some(refusal.clone());
+    }
+    refusal
 }

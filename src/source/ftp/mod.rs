@@ -27,8 +27,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use url::Url;
 
+use super::secrets::Secrets;
 use super::{Endpoint, HeadersHook, Session, Source};
-use crate::model::Result;
+use crate::model::{Result, Traits};
 use crate::net::{self, Dialer};
 use server::Server;
 use session::FtpSession;
@@ -57,6 +58,14 @@ impl Source for Ftp {
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         command::path_of(url)?;
         Endpoint::with_login(url, url.port().filter(|&port| port != server::default_port(url.scheme())))
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { serves_uploads: true, checks_parts: false, ..Traits::CAUTIOUS }
+    }
+
+    fn secrets(&self) -> Secrets<'_> {
+        Secrets::of_password(&self.dialer)
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

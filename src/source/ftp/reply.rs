@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use chrono::NaiveDateTime;
+
+use super::time::{self, number};
 use crate::model::{Code, Failure, Fault, Result};
 use crate::source::quote::quote;
 
@@ -59,11 +62,6 @@ fn split_code(line: &[u8]) -> Option<(u16, bool, &[u8])> {
     }
 }
 
-/// Digits and nothing else.
-pub fn number(digits: &[u8]) -> Option<u64> {
-    digits.iter().all(u8::is_ascii_digit).then(|| str::from_utf8(digits).ok()?.parse().ok())?
-}
-
 impl Reply {
     pub fn is_preliminary(&self) -> bool {
         self.code / 100 == 1
@@ -95,6 +93,10 @@ impl Reply {
     /// The first word of a positive reply, as SIZE and MDTM give it.
     pub fn value(&self) -> Option<&[u8]> {
         self.lines.last().filter(|_| self.is_done())?.split(u8::is_ascii_whitespace).find(|word| !word.is_empty())
+    }
+
+    pub fn time(&self) -> Option<NaiveDateTime> {
+        time::parse_exact(self.value()?)
     }
 
     /// The port in a reply to EPSV or PASV. The address in the latter is not to be trusted.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::model::Failure;
+use crate::model::{Failure, Zone};
 use crate::net::{Dialer, Login};
 use crate::source::Endpoint;
 
@@ -18,10 +18,8 @@ pub struct Server {
     pub host: String,
     pub port: u16,
     pub user: Vec<u8>,
-    pub password: Vec<u8>,
+    pub password: Option<Vec<u8>>,
     pub known: Mutex<Known>,
-    /// Each connection that is logged in holds a clone.
-    pub logins: Arc<()>,
 }
 
 /// What the server has shown of itself in this run. `None` is not known yet.
@@ -30,7 +28,7 @@ pub struct Known {
     pub has_logged_in: bool,
     /// Whether USER is answered by asking for a password.
     pub wants_password: bool,
-    /// After this, the password is not sent again.
+    /// Of a password that has never worked, which is then not sent again.
     pub refusal: Option<Failure>,
     /// Whether it answers, in order, commands that are sent together.
     pub pipelines: Option<bool>,
@@ -41,6 +39,8 @@ pub struct Known {
     /// Whether LIST takes `-a`, without which many servers leave out names that start with a dot.
     pub has_list_all: Option<bool>,
     pub refuses_rest: bool,
+    /// Whether it reads commands as Telnet, where byte 255 has to be doubled.
+    pub speaks_telnet: Option<bool>,
 }
 
 impl Server {
@@ -49,9 +49,14 @@ impl Server {
         let Login { user, password } = dialer.login(&host, Login { user, password }, is_foreign);
         let user = user.unwrap_or_else(|| "anonymous".into());
         let is_anonymous = user.eq_ignore_ascii_case(b"anonymous") || user.eq_ignore_ascii_case(b"ftp");
-        let password = password.unwrap_or_else(|| if is_anonymous { "ftp@example.com".into() } else { Vec::new() });
+        let password = password.or_else(|| is_anonymous.then(|| "ftp@example.com".into()));
         let port = port.unwrap_or(default_port(&scheme));
-        Self { dialer, scheme, host, port, user, password, known: Mutex::default(), logins: Arc::default() }
+        Self { dialer, scheme, host, port, user, password, known: Mutex::default() }
+    }
+
+    /// RFC 3659 asks for UTC, but servers from before it may give any time in their own zone.
+    pub fn zone(&self) -> Zone {
+        if self.known.lock().has_mlsd == Some(true) { Zone::Utc } else { Zone::Unknown }
     }
 
     /// True for one caller, who is to find out whether the server queues. Until then it is taken not to.

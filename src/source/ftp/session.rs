@@ -14,9 +14,10 @@ use super::data::{Data, Piece};
 use super::file::Download;
 use super::folder::Method;
 use super::login::log_in;
+use super::reply::BUSY;
 use super::server::Server;
-use crate::model::{Code, Failure, Result, Version};
-use crate::source::{Body, Content, Listing, Reply, Request, Session};
+use crate::model::{Code, Failure, Fault, Result, Version, Zone};
+use crate::source::{Body, Content, Listing, ListingBudget, Reply, Request, Session};
 
 type Held = OwnedMappedMutexGuard<Option<Connection>, Connection>;
 
@@ -30,6 +31,16 @@ pub struct FtpSession {
 /// resuming TLS (522) have run out.
 fn may_be_stale(failure: &Failure) -> bool {
     failure.code == Code::ConnectionLost || matches!(failure.status, Some(421 | 425 | 522))
+}
+
+/// Whether it may be the restart that the server refuses, and not the file.
+fn may_be_about_restart(failure: &Failure) -> bool {
+    failure.code == Code::FtpStatus && !matches!(failure.fault, Fault::Busy { .. })
+}
+
+/// The login has worked, so its refusal is no file's failure. The session is lost, and the pool sees to the next.
+fn as_limit(failure: Failure) -> Failure {
+    if failure.fault == Fault::Untrusted { failure.with_fault(BUSY) } else { failure }
 }
 
 impl FtpSession {
@@ -46,7 +57,7 @@ impl FtpSession {
         }
         let (mut connection, is_new) = match slot.take().filter(Connection::is_usable) {
             Some(connection) => (connection, false),
-            None => (Box::pin(log_in(&self.server)).await?, true),
+            None => (Box::pin(log_in(&self.server)).await.map_err(as_limit)?, true),
         };
         connection.was_too_bold = false;
         Ok((OwnedMutexGuard::map(slot, |slot| slot.insert(connection)), is_new))
@@ -80,20 +91,33 @@ impl Session for FtpSession {
         self.connection.try_lock().map_or(true, |slot| slot.as_ref().is_some_and(Connection::is_usable))
     }
 
-    async fn read(&self, Request { url, mut part, .. }: Request<'_>) -> Result<Reply<Content>> {
+    fn zone(&self) -> Zone {
+        self.server.zone()
+    }
+
+    async fn read(&self, Request { url, mut part, ignores_size, .. }: Request<'_>) -> Result<Reply<Content>> {
         let path = path_of(url)?;
         if path.is_empty() || path.ends_with(b"/") {
             return Err(Failure::new(Code::InvalidItem, "The URL is that of a folder, not of a file"));
         }
+        let mut refuses_restart = false;
         loop {
-            let (download, connection) =
-                self.run((&path, part), |connection, (path, part)| Box::pin(connection.download(path, *part))).await?;
+            let download = self.run((&path, part), |connection, (path, part)| {
+                Box::pin(connection.download(path, *part, ignores_size))
+            });
+            let (download, connection) = match download.await {
+                Err(failure) if may_be_about_restart(&failure) && part.take().is_some_and(|part| part.start > 0) => {
+                    refuses_restart = true;
+                    continue;
+                }
+                result => result?,
+            };
             let Some(Download { version, start, bytes }) = download else {
                 part = None;
                 continue;
             };
             let (first, rest) = bytes.map(|(first, data)| (first, (data, connection))).unzip();
-            let offers_parts = !self.server.known.lock().refuses_rest;
+            let offers_parts = !(refuses_restart || self.server.known.lock().refuses_rest);
             let body = Box::new(FtpBody { first, rest });
             return Ok(Reply::Here(Content { version, start, offers_parts, name: None, body }));
         }
@@ -104,11 +128,13 @@ impl Session for FtpSession {
         Ok(Reply::Here(self.run(&path, |connection, path| Box::pin(connection.stat(path))).await?.0))
     }
 
-    async fn list(&self, folder: &Url, resolve: bool) -> Result<Listing> {
+    async fn list(&self, folder: &Url, resolve: bool, budget: &ListingBudget) -> Result<Listing> {
         let path = path_of(folder)?;
         let methods = Method::candidates(&self.server.known.lock());
         for method in methods {
-            let list = self.run(&path, |connection, path| Box::pin(connection.list(path, method, resolve)));
+            let list = self.run((&path, budget), |connection, (path, budget)| {
+                Box::pin(connection.list(path, method, resolve, budget))
+            });
             if let (Some(listing), _) = list.await? {
                 return Ok(listing);
             }

@@ -2,13 +2,14 @@
 
 use std::time::SystemTime;
 
-use chrono::{NaiveDateTime, TimeDelta};
+use chrono::NaiveDateTime;
 use url::Url;
 
 use super::command::{Command, path_of};
 use super::listing::{self, Format, Kind, Line};
 use super::reply::{LONGEST_REPLY, Parser, Reply};
-use super::time::{self, Listed};
+use super::time::{self, Listed, Present};
+use crate::model::Zone;
 use crate::source::fuzz::{cases, mangle, seeded};
 
 fn at(text: &str) -> NaiveDateTime {
@@ -30,11 +31,19 @@ fn reply(text: &str) -> Reply {
 }
 
 fn file(name: &[u8], length: u64, time: Listed) -> Line {
-    Line { name: name.into(), kind: Kind::File { length: Some(length), time: Some(time) } }
+    Line { name: name.into(), kind: Kind::File { length: Some(length) }, time: Some(time) }
 }
 
 fn other(name: &str, kind: Kind) -> Line {
-    Line { name: name.into(), kind }
+    Line { name: name.into(), kind, time: None }
+}
+
+/// What is in the folder, with the times of its files.
+fn entries(text: &[u8], format: Format) -> Vec<Line> {
+    let mut lines = listing::parse(text, format, now()).unwrap();
+    lines.retain(|line| line.kind != Kind::Here);
+    lines.iter_mut().filter(|line| !matches!(line.kind, Kind::File { .. })).for_each(|line| line.time = None);
+    lines
 }
 
 const UNIX: &[u8] = b"total 12\r
@@ -135,7 +144,7 @@ fn unix_listings_are_read() {
         other("folder", Kind::Folder),
         other("link", Kind::Link),
     ];
-    assert_eq!(listing::parse(UNIX, Format::Text, now()).unwrap(), expected);
+    assert_eq!(entries(UNIX, Format::Text), expected);
 }
 
 #[test]
@@ -145,7 +154,7 @@ fn dos_listings_are_read() {
         file(b"a file", 1234, Listed::Minute(at("2020-02-03 00:05:00"))),
         file(b" spaced", 0, Listed::Minute(at("1999-02-03 16:05:00"))),
     ];
-    assert_eq!(listing::parse(DOS, Format::Text, now()).unwrap(), expected);
+    assert_eq!(entries(DOS, Format::Text), expected);
 }
 
 #[test]
@@ -154,26 +163,28 @@ fn mlsd_listings_are_read() {
         file(b" a; b=c", 3, Listed::Exact(at("2020-02-03 04:05:06"))),
         other("folder", Kind::Folder),
         other("link", Kind::Link),
-        other("bare", Kind::File { length: None, time: None }),
+        other("null", Kind::Special),
+        other("bare", Kind::File { length: None }),
     ];
-    assert_eq!(listing::parse(FACTS, Format::Facts, now()).unwrap(), expected);
+    assert_eq!(entries(FACTS, Format::Facts), expected);
 }
 
 #[test]
 fn a_time_is_a_validator_only_once_a_change_would_show() {
-    let has_validator = |time, zone| time::listed_version(Some(1), Some(time), zone, now()).validator.is_some();
-    assert!(has_validator(Listed::Exact(at("2025-01-10 11:59:58")), None));
-    assert!(!has_validator(Listed::Exact(at("2025-01-10 11:59:59")), None));
-    assert!(!has_validator(Listed::Day(at("2025-01-09 00:00:00")), None));
+    let has_validator = |time, latest: &str| {
+        let present = Present { now: now(), zone: Zone::Utc, latest: Some(at(latest)) };
+        time::version(Some(1), Some(time), present).validator.is_some()
+    };
+    let (earlier, later) = ("2025-01-01 00:00:00", "2025-01-10 04:01:00");
+    assert!(has_validator(Listed::Exact(at("2025-01-10 11:59:58")), earlier));
+    assert!(!has_validator(Listed::Exact(at("2025-01-10 11:59:59")), earlier));
+    assert!(!has_validator(Listed::Day(at("2025-01-09 00:00:00")), earlier));
 
-    // In California, it is 04:00 now.
-    let listed = Listed::Minute(at("2025-01-10 04:00:00"));
-    let california = time::zone(at("2025-01-10 04:00:00"), at("2025-01-10 12:00:00"));
-    assert_eq!(california, Some(TimeDelta::hours(8)));
-    assert!(!has_validator(listed, None));
-    assert!(!has_validator(listed, california));
-    assert!(has_validator(listed, Some(TimeDelta::zero())));
-    assert!(has_validator(Listed::Minute(at("2025-01-10 03:58:00")), california));
+    // In California it is 04:00 now, and by a clock that is wrong it may be any time.
+    assert!(!has_validator(Listed::Minute(at("2025-01-10 04:00:00")), later));
+    assert!(!has_validator(Listed::Minute(at("2025-01-10 03:53:00")), earlier));
+    assert!(has_validator(Listed::Minute(at("2025-01-10 03:53:00")), later));
+    assert!(has_validator(Listed::Minute(at("2025-01-09 03:53:00")), earlier));
 }
 
 #[test]
@@ -183,6 +194,7 @@ fn mangled_input_neither_panics_nor_reaches_a_message_or_a_command() {
     const SPLICES: &[&[u8]] = &[b" ", b"\r\n", b"\n", b"\xff", b"\x1b", b"\0", b"99999999999", b"0", b"-", b";", b"\""];
     let mut random = seeded(959);
     let (mut names, mut ports) = (0, 0);
+    let present = Present { now: now(), zone: Zone::Unknown, latest: None };
     let mut count = 0;
     for _ in cases(5000) {
         count += 1;
@@ -191,19 +203,18 @@ fn mangled_input_neither_panics_nor_reaches_a_message_or_a_command() {
         let text = mangle(&mut random, sample, SPLICES);
         for reply in replies(&text) {
             ports += usize::from(reply.port().is_some());
-            let _ = (reply.path(), time::version(Some(1), reply.value().and_then(time::parse_exact), now()));
+            let _ = (reply.path(), time::version(Some(1), reply.time().map(Listed::Exact), present));
             assert!(!reply.failure().message.contains(char::is_control));
         }
         let lines = listing::parse(&text, format, now());
         assert!(!lines.as_ref().is_err_and(|failure| failure.message.contains(char::is_control)));
-        for Line { name, kind } in lines.into_iter().flatten() {
+        for Line { name, time, .. } in lines.into_iter().flatten().filter(|line| line.kind != Kind::Here) {
             names += 1;
             assert!(!matches!(&name[..], b"" | b"." | b".."));
-            if let Kind::File { length, time } = kind {
-                time::listed_version(length, time, None, now());
-            }
+            time::version(Some(1), time, present);
             if let Ok(command) = Command::with("RETR", &name) {
-                assert_eq!(command.as_bytes().iter().filter(|byte| b"\r\n\0".contains(byte)).count(), 2);
+                assert_eq!(command.bytes(true).filter(|byte| b"\r\n\0".contains(byte)).count(), 2);
+                assert_eq!(command.bytes(true).filter(|byte| *byte == 255).count() % 2, 0);
             }
         }
     }

@@ -1,77 +1,72 @@
-//! Times in replies and listings, and when they can tell one version of a file from another.
+//! Numbers and times in replies and listings, and when they can tell one version of a file from another.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
-use super::reply::number;
-use crate::model::Version;
+use crate::model::{Version, Zone, has_settled};
 
-/// File systems keep times to within two seconds at worst.
-const TICK: TimeDelta = TimeDelta::seconds(2);
-const MINUTE: TimeDelta = TimeDelta::minutes(1);
+pub const MINUTE: Duration = Duration::from_secs(60);
 const DAY: TimeDelta = TimeDelta::days(1);
-/// No local time is further from UTC.
-const WIDEST_ZONE: TimeDelta = TimeDelta::hours(14);
-
-/// How far the times of LIST are behind UTC, if that is known.
-pub type Zone = Option<TimeDelta>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Listed {
-    /// In UTC.
     Exact(NaiveDateTime),
     /// In the server's zone, as is a `Day`.
     Minute(NaiveDateTime),
     Day(NaiveDateTime),
 }
 
+/// Digits and nothing else.
+pub fn number(digits: &[u8]) -> Option<u64> {
+    digits.iter().all(u8::is_ascii_digit).then(|| str::from_utf8(digits).ok()?.parse().ok())?
+}
+
 fn utc(time: SystemTime) -> NaiveDateTime {
     DateTime::<Utc>::from(time).naive_utc()
 }
 
+/// What is known of a server's clock when it gives a time.
+#[derive(Clone, Copy)]
+pub struct Present {
+    pub now: SystemTime,
+    pub zone: Zone,
+    /// The latest time in the same listing.
+    pub latest: Option<NaiveDateTime>,
+}
+
 impl Listed {
-    /// The earliest time that it can stand for, and how much later the latest is.
-    fn span(self, zone: Zone) -> (NaiveDateTime, TimeDelta) {
-        match (self, zone) {
-            (Self::Exact(time), _) => (time, TimeDelta::zero()),
-            (Self::Minute(time), Some(zone)) => (time + zone, MINUTE),
-            (Self::Minute(time), None) => (time - WIDEST_ZONE, MINUTE + WIDEST_ZONE * 2),
-            (Self::Day(time), _) => (time - WIDEST_ZONE, DAY + WIDEST_ZONE * 2),
+    pub fn start(self) -> NaiveDateTime {
+        let (Self::Exact(time) | Self::Minute(time) | Self::Day(time)) = self;
+        time
+    }
+
+    /// Whether a change to the file now would give it another time.
+    fn has_settled(self, Present { now, zone, latest }: Present) -> bool {
+        let is_further_than = |span| (self.start() - utc(now)).abs() > span;
+        let is_over = |grain, zone| has_settled(self.start().and_utc().into(), grain, zone, now);
+        match self {
+            Self::Exact(_) => is_over(Duration::ZERO, zone),
+            // Only the server can show that one of its own minutes is over, for its clock may be wrong by any amount.
+            Self::Minute(time) => is_further_than(DAY) || (latest > Some(time) && is_over(MINUTE, Zone::Unknown)),
+            Self::Day(_) => is_further_than(DAY * 2),
         }
     }
-
-    /// Whether a change to the file now would give it another time. One that is a day ahead is no clock's error.
-    pub fn has_settled(self, zone: Zone, now: SystemTime) -> bool {
-        let (earliest, width) = self.span(zone);
-        earliest + width + TICK <= utc(now) || earliest > utc(now) + DAY
-    }
 }
 
-/// From one file's time in a listing and by MDTM. Zones are whole quarters of an hour.
-pub fn zone(listed: NaiveDateTime, exact: NaiveDateTime) -> Zone {
-    let minutes = (exact - listed).num_seconds().div_euclid(60);
-    Some(TimeDelta::minutes(minutes)).filter(|zone| minutes % 15 == 0 && zone.abs() <= WIDEST_ZONE)
-}
-
-/// From SIZE and MDTM.
-pub fn version(length: Option<u64>, modified: Option<NaiveDateTime>, now: SystemTime) -> Version {
-    listed_version(length, modified.map(Listed::Exact), None, now)
-}
-
-pub fn listed_version(length: Option<u64>, time: Option<Listed>, zone: Zone, now: SystemTime) -> Version {
+pub fn version(length: Option<u64>, time: Option<Listed>, present: Present) -> Version {
     let Some(listed) = time else { return Version { length, ..Version::default() } };
     let (time, precision) = match listed {
         Listed::Exact(time) => (time.and_utc(), ""),
         Listed::Minute(time) => (time.and_utc(), " minute"),
         Listed::Day(time) => (time.and_utc(), " day"),
     };
-    let validator = length.filter(|_| listed.has_settled(zone, now));
+    let validator = length.filter(|_| listed.has_settled(present));
     Version {
         length,
         modified: Some(time.into()),
         validator: validator.map(|length| format!("{length} {}{precision}", time.timestamp_millis())),
-        context: String::new(),
+        ..Version::default()
     }
 }
 

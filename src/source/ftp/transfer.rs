@@ -1,7 +1,7 @@
 //! The control channel's side of a transfer.
 //!
-//! Commands may follow RETR before it has ended: NOOP, or the next transfer's EPSV. Some servers answer those at once
-//! and some afterwards, so here replies are told apart by their codes and not by their order.
+//! Commands may follow RETR before it has ended: NOOP, MDTM, or the next transfer's EPSV. Some servers answer those at
+//! once and some afterwards, so here replies are told apart by their codes and not by their order.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::command::Command;
 use super::connection::Connection;
 use super::control::within;
 use super::reply::Reply;
-use crate::model::Result;
+use crate::model::{Fault, Result};
 use crate::net::Stream;
 
 #[derive(Default)]
@@ -24,6 +24,9 @@ pub struct Transfer {
     /// Whether a NOOP or an EPSV was sent right behind it.
     pub is_followed: bool,
     pub has_asked_for_port: bool,
+    /// The MDTM that is to show whether the file changed on the way, until it is sent, and then its reply.
+    pub check: Option<Command>,
+    pub time_after: Option<Reply>,
     /// Whether the server gave the next port in mid-transfer, which may have cut this one short.
     pub was_overtaken: bool,
     success: Option<Reply>,
@@ -53,8 +56,15 @@ async fn while_opening<T>(opening: &mut Opening, work: impl Future<Output = T>) 
 
 impl Connection {
     /// Sends `leading`, which is not empty, and then `command`, which starts a transfer. Gives the former's replies.
-    pub async fn request(&mut self, leading: &[Command], command: Command) -> Result<(Vec<Reply>, Opening)> {
+    pub async fn request(
+        &mut self,
+        leading: &[Command],
+        command: Command,
+        check: Option<Command>,
+    ) -> Result<(Vec<Reply>, Opening)> {
+        self.learn_escaping_for(leading).await?;
         let passive = self.take_passive().await?;
+        self.transfer.check = check;
         if !self.server.pipelines() {
             let replies = self.ask_all(leading).await?;
             let socket = self.connect(passive).await?;
@@ -66,7 +76,7 @@ impl Connection {
         if passive.is_for_probe() {
             // The server has the NOOP before the transfer can begin, so an answer after its end was held back.
             commands.push(Command::new("NOOP"));
-            self.transfer = Transfer { is_requested: true, is_probe: true, is_followed: true, ..Transfer::default() };
+            (self.transfer.is_requested, self.transfer.is_probe, self.transfer.is_followed) = (true, true, true);
             self.was_too_bold = true;
             self.control.send(&commands).await?;
             let replies = self.receive_all(leading.len()).await?;
@@ -80,6 +90,7 @@ impl Connection {
         let mut opening = self.open(socket);
         self.transfer.is_requested = true;
         if self.server.known.lock().queues == Some(true) {
+            commands.extend(self.transfer.check.take());
             commands.push(self.passive_command());
             (self.transfer.is_followed, self.transfer.has_asked_for_port) = (true, true);
         }
@@ -107,7 +118,9 @@ impl Connection {
             if self.transfer.is_probe && refusal.code == 550 {
                 (self.server.known.lock().queues, self.was_too_bold) = (None, false);
             }
-            return Err(refusal.failure());
+            // Servers limit the transfers under way with any of these codes.
+            let failure = refusal.failure();
+            return Err(if failure.fault == Fault::Transient { failure.with_fault(Fault::Declined) } else { failure });
         }
         Ok(match opening {
             MaybeDone::Future(handshake) => handshake.await,
@@ -120,6 +133,25 @@ impl Connection {
     pub async fn outcome(&mut self, limit: Duration) -> Result<Reply> {
         self.read_until(limit, |_| false).await?;
         self.transfer.success.as_ref().or(self.transfer.likeliest.as_ref()).cloned().ok_or_else(|| self.garbled())
+    }
+
+    /// After a transfer that has ended well: the file's time, unless the server will not say.
+    pub async fn time_after(&mut self) -> Option<Reply> {
+        if let Some(check) = self.transfer.check.take() {
+            self.control.send(&[check]).await.ok()?;
+        }
+        let grace = self.grace;
+        let read = async {
+            while self.control.is_waiting() && self.transfer.time_after.is_none() {
+                let reply = self.control.next().await?;
+                self.absorb(reply);
+            }
+            Ok(())
+        };
+        if within(grace, read).await.is_err() {
+            self.control.is_broken = true;
+        }
+        self.transfer.time_after.take()
     }
 
     /// Reads until `is_enough`, or until it is known how the transfer ended.
@@ -142,6 +174,8 @@ impl Connection {
         let transfer = &mut self.transfer;
         if reply.is_preliminary() {
             transfer.has_started = true;
+        } else if reply.code == 213 {
+            transfer.time_after = Some(reply);
         } else if matches!(reply.code, 227 | 229) && transfer.has_asked_for_port {
             if transfer.is_followed && transfer.success.is_none() && transfer.likeliest.is_none() {
                 transfer.was_overtaken = true;

@@ -47,6 +47,10 @@ impl Body for Replayed {
     fn other_form_matches(&self) -> bool {
         self.rest.other_form_matches()
     }
+
+    fn other_form_length(&self) -> Option<u64> {
+        self.rest.other_form_length()
+    }
 }
 
 /// A body whose bytes also go to a verifier.

@@ -1,6 +1,7 @@
 //! Which compressions of an answer are the server's doing, and so are undone, and which is the file's own.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,10 +11,11 @@ use parking_lot::Mutex;
 use super::body::{Hashed, peek};
 use super::decoder::{Coding, Decoder, is_gzipped_twice};
 use super::disposition;
-use super::extension::Extension;
+use super::extension::{Extension, Kind};
 use super::http1::is_chunked;
 use super::version::elements;
 use crate::model::{Checksum, Code, Failure, Result, Verifier};
+use crate::net::StallTimer;
 use crate::source::{Body, Request};
 
 /// Each one multiplies the memory and the time that a server can make us spend.
@@ -61,8 +63,15 @@ impl Codings {
         !self.changes_bytes() && self.own.is_none()
     }
 
-    /// Turns a whole body into the file. It may find that `changes_bytes` after all.
-    pub async fn undo(&mut self, mut body: Box<dyn Body>, request: Request<'_>) -> Box<dyn Body> {
+    /// Turns a whole body into the file. It may find that `changes_bytes` after all. The server's `digest` is taken,
+    /// and checked here, unless it is that of the file.
+    pub async fn undo(
+        &mut self,
+        mut body: Box<dyn Body>,
+        request: Request<'_>,
+        digest: &mut Option<Box<Checksum>>,
+        stall_timeout: Duration,
+    ) -> Box<dyn Body> {
         if self.own == Some(Coding::Gzip) && !self.changes_bytes() && !request.url.path().ends_with(".gz.gz") {
             // A server that compresses everything did mean its label.
             let is_twice;
@@ -70,18 +79,26 @@ impl Codings {
             self.content.extend(self.own.take_if(|_| is_twice == Some(true)));
         }
         let decode_all = |body, codings: &[Coding]| {
-            let decode = |body, coding: &Coding| Box::new(Decoded { body, decoder: Decoder::new(*coding) }) as _;
+            let decode =
+                |body, coding: &Coding| Box::new(Decoded { body, decoder: Decoder::new(*coding), stall_timeout }) as _;
             codings.iter().rev().fold(body, decode)
         };
         body = decode_all(body, &self.transfer);
         let checksums = &request.item.checksums;
+        let digest = digest.take_if(|_| !self.content.is_empty()).filter(|_| checksums.is_empty());
+        if let Some(digest) = digest {
+            let decoded = Verifier::new(&[*digest]);
+            let sent = Arc::new(Mutex::new(decoded.clone()));
+            let body = decode_all(Box::new(Hashed { body, verifier: sent.clone() }), &self.content);
+            return Box::new(CheckedInEitherForm { body, sent, decoded });
+        }
         if checksums.is_empty() || (self.content.is_empty() && self.own.is_none()) {
             return decode_all(body, &self.content);
         }
         let verifier = Verifier::new(checksums);
         if let Some(own) = self.own {
             let body = decode_all(body, &self.content);
-            return Box::new(CheckedInside { body, decoder: Some(Decoder::new(own)), verifier });
+            return Box::new(CheckedInside { body, decoder: Some(Decoder::new(own)), verifier, length: 0 });
         }
         let verifier = Arc::new(Mutex::new(verifier));
         let body = decode_all(Box::new(Hashed { body, verifier: verifier.clone() }), &self.content);
@@ -97,7 +114,7 @@ fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
 fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding> {
     let suggested = disposition::file_name(headers).and_then(|name| Extension::of_name(&name));
     let mut extensions = Extension::of_item(request).chain(suggested).chain(Extension::of_url(request.url));
-    match extensions.find(Extension::is_telling)?.as_str() {
+    match extensions.find(|extension| matches!(extension.kind(), Kind::Page | Kind::Format))?.as_str() {
         "gz" | "gzip" | "svgz" | "taz" | "tgz" | "crate" => Some(Coding::Gzip),
         "br" => Some(Coding::Brotli),
         "zst" => Some(Coding::Zstd),
@@ -109,22 +126,45 @@ fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding> {
 struct Decoded {
     body: Box<dyn Body>,
     decoder: Decoder,
+    stall_timeout: Duration,
 }
 
 #[async_trait]
 impl Body for Decoded {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let mut first_input = None;
         loop {
             // A few bytes can expand for a long time, and other sockets share this thread.
             tokio::task::coop::consume_budget().await;
             if let Some(piece) = self.decoder.next_piece()? {
                 return Ok(Some(Bytes::copy_from_slice(piece)));
             }
-            match self.body.chunk().await? {
-                Some(input) => self.decoder.feed(input),
-                None => return self.decoder.finish().map(|()| None),
+            let Some(input) = self.body.chunk().await? else { return self.decoder.finish().map(|()| None) };
+            // Input that decodes to nothing, such as empty members, is as good as silence.
+            if first_input.get_or_insert_with(Instant::now).elapsed() > self.stall_timeout {
+                return Err(StallTimer::new(self.stall_timeout).failure());
             }
+            self.decoder.feed(input);
         }
+    }
+}
+
+/// A decoded body with a digest from its server. That is of the bytes as sent, unless a proxy compressed them.
+struct CheckedInEitherForm {
+    body: Box<dyn Body>,
+    sent: Arc<Mutex<Verifier>>,
+    decoded: Verifier,
+}
+
+#[async_trait]
+impl Body for CheckedInEitherForm {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let chunk = self.body.chunk().await?;
+        match &chunk {
+            Some(bytes) => self.decoded.update(bytes),
+            None => self.decoded.verify().or_else(|_| self.sent.lock().verify())?,
+        }
+        Ok(chunk)
     }
 }
 
@@ -143,6 +183,10 @@ impl Body for CheckedAsSent {
     fn other_form_matches(&self) -> bool {
         self.verifier.lock().verify().is_ok()
     }
+
+    fn other_form_length(&self) -> Option<u64> {
+        Some(self.verifier.lock().length)
+    }
 }
 
 /// A body that stays compressed, whose checksums may be those of what is inside.
@@ -151,6 +195,7 @@ struct CheckedInside {
     /// `None` once the body has turned out not to be what its label says.
     decoder: Option<Decoder>,
     verifier: Verifier,
+    length: u64,
 }
 
 #[async_trait]
@@ -167,11 +212,18 @@ impl Body for CheckedInside {
         let chunk = self.body.chunk().await?;
         if let (Some(decoder), Some(chunk)) = (&mut self.decoder, &chunk) {
             decoder.feed(chunk.clone());
+            self.length += chunk.len() as u64;
         }
         Ok(chunk)
     }
 
     fn other_form_matches(&self) -> bool {
         self.decoder.as_ref().is_some_and(|decoder| decoder.finish().is_ok()) && self.verifier.verify().is_ok()
+    }
+
+    /// Compression adds little to a file, so a far longer body is padding that decodes to nothing.
+    fn other_form_length(&self) -> Option<u64> {
+        const LONGEST_HEADER: u64 = 64 * 1024;
+        self.decoder.as_ref().map(|_| self.verifier.length.max(self.length.saturating_sub(LONGEST_HEADER) / 2))
     }
 }

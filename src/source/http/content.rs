@@ -1,13 +1,15 @@
 //! Whether an answer is the file or the part that was asked for, and the bytes to save if it is.
 
+use std::time::Duration;
+
 use http::{HeaderMap, StatusCode, header};
 
 use super::coding::Codings;
 use super::html::refuse_page;
 use super::response::Response;
-use super::{disposition, version};
+use super::{digest, disposition, version};
 use crate::model::{Code, Failure, Fault, Result, Version};
-use crate::source::{Content, Part, Request};
+use crate::source::{Body, Content, Part, Request};
 
 /// What the headers say of a body that can be used.
 pub struct Labels {
@@ -27,7 +29,8 @@ impl Labels {
             _ => return Ok(None),
         };
         let codings = Codings::of(headers, request).map_err(|failure| failure.with_status(status))?;
-        let version = version::of(headers, length.filter(|_| !codings.changes_bytes()));
+        let mut version = version::of(headers, length.filter(|_| !codings.changes_bytes()));
+        version.digest = digest::of_file(headers, true);
         let offers_parts = version::text(headers, header::ACCEPT_RANGES) != Some("none");
         Ok(Some(Self { version, start: 0, offers_parts, codings }))
     }
@@ -45,6 +48,7 @@ impl Labels {
         let (span, codings) = (version::span(&response.headers)?, Codings::of(&response.headers, request).ok()?);
         let mut version = version::of(&response.headers, Some(span.file_length));
         version.modified = version.modified.or(part.of.modified);
+        version.digest = digest::of_file(&response.headers, false);
         // Some servers ignore If-Range, so the answer itself must name the version.
         let is_usable = version.validator == part.of.validator
             && part.of.length.is_none_or(|length| length == span.file_length)
@@ -56,7 +60,7 @@ impl Labels {
 }
 
 /// Fails for an answer whose `Content-Range` shows a part.
-pub fn length_if_whole(headers: &HeaderMap) -> Result<Option<u64>> {
+fn length_if_whole(headers: &HeaderMap) -> Result<Option<u64>> {
     if !version::has_byte_range(headers) {
         return Ok(version::content_length(headers));
     }
@@ -66,11 +70,24 @@ pub fn length_if_whole(headers: &HeaderMap) -> Result<Option<u64>> {
     whole.map(|span| Some(span.file_length)).ok_or_else(failure)
 }
 
-pub async fn open(response: Response, labels: Labels, request: Request<'_>) -> Result<Content> {
+/// For an answer that the user's own client has fetched, and perhaps decoded.
+pub async fn open_foreign_answer(body: Box<dyn Body>, headers: &HeaderMap, request: Request<'_>) -> Result<Content> {
+    length_if_whole(headers)?;
+    let digest = digest::of_file(headers, true).filter(|_| !headers.contains_key(header::CONTENT_ENCODING));
+    let body = refuse_page(body, StatusCode::OK.as_u16(), headers, request).await?;
+    Ok(Content { version: Version { digest, ..Version::default() }, start: 0, offers_parts: false, name: None, body })
+}
+
+pub async fn open(
+    response: Response,
+    labels: Labels,
+    request: Request<'_>,
+    stall_timeout: Duration,
+) -> Result<Content> {
     let Response { status, headers, mut body } = response;
     let Labels { mut version, start, offers_parts, mut codings } = labels;
     if !codings.is_empty() {
-        body = Box::pin(codings.undo(body, request)).await;
+        body = Box::pin(codings.undo(body, request, &mut version.digest, stall_timeout)).await;
         version.length.take_if(|_| codings.changes_bytes());
     }
     if start == 0 {

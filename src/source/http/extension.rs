@@ -10,32 +10,24 @@ pub enum Kind {
     Page,
     /// A program on the server, which may send anything.
     Script,
-    /// A format that never starts with markup.
-    Binary,
-    /// Text that might start with markup, or a format that some programs write as HTML.
-    Text,
+    /// A well-known format.
+    Format,
     /// Any other. Many are no extension at all, as in `/wiki/Node.js` or `/users/j.doe`.
     Unknown,
 }
 
 /// In lower case.
-#[derive(Clone, Copy)]
-pub struct Extension {
-    letters: [u8; 12],
-    length: usize,
-}
+pub struct Extension(String);
 
 impl Extension {
-    pub fn of_name(name: &str) -> Option<Self> {
-        let (_, text) = name.rsplit_once('.')?;
-        let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if !is_word || text.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        let mut letters = [0; 12];
-        letters.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        letters.make_ascii_lowercase();
-        Some(Self { letters, length: text.len() })
+    /// Numbers, as in `a.7z.001` and `libc.so.6`, are passed over.
+    pub fn of_name(path: &str) -> Option<Self> {
+        let (_, extensions) = path.rsplit('/').next()?.split_once('.')?;
+        let text = extensions.rsplit('.').find(|text| !text.bytes().all(|byte| byte.is_ascii_digit()))?;
+        // `.7z` is one, and the end of `2301.12345v2` is not.
+        let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && text.bytes().take(2).any(|byte| byte.is_ascii_alphabetic());
+        is_word.then(|| Self(text.to_ascii_lowercase()))
     }
 
     pub fn of_url(url: &Url) -> Option<Self> {
@@ -48,15 +40,10 @@ impl Extension {
     }
 
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.letters[..self.length]).unwrap_or_default()
+        &self.0
     }
 
-    /// Whether it says what the file's bytes are.
-    pub fn is_telling(&self) -> bool {
-        !matches!(self.kind(), Kind::Script | Kind::Unknown)
-    }
-
-    #[rustfmt::skip]
+#[rustfmt::skip]
     pub fn kind(&self) -> Kind {
         match self.as_str() {
             "htm" | "html" | "mht" | "mhtml" | "shtml" | "xht" | "xhtml" => Kind::Page,
@@ -74,11 +61,11 @@ impl Extension {
             | "arrow" | "avro" | "bam" | "ckpt" | "cram" | "dbf" | "dcm" | "feather" | "fits" | "gguf" | "gpkg"
             | "grb" | "grb2" | "grib" | "grib2" | "h5" | "h5ad" | "hdf" | "hdf5" | "he5" | "kmz" | "laz" | "nc"
             | "nc4" | "nii" | "npy" | "npz" | "onnx" | "orc" | "parquet" | "pbf" | "pkl" | "pth" | "rds"
-            | "safetensors" | "sas7bdat" | "shp" | "sqlite" => Kind::Binary,
-            "bed" | "bin" | "csv" | "dat" | "doc" | "dta" | "fasta" | "fastq" | "geojson" | "gff" | "gml" | "gpx"
+            | "safetensors" | "sas7bdat" | "shp" | "sqlite"
+            | "bed" | "bin" | "csv" | "dat" | "doc" | "dta" | "fasta" | "fastq" | "geojson" | "gff" | "gml" | "gpx"
             | "ics" | "img" | "ipynb" | "json" | "jsonl" | "kml" | "log" | "mat" | "md5" | "ndjson" | "pem" | "ppt"
             | "rtf" | "sav" | "sha256" | "sig" | "sql" | "srt" | "svg" | "toml" | "tsv" | "txt" | "vcf" | "xls"
-            | "xml" | "yaml" | "yml" => Kind::Text,
+            | "xml" | "yaml" | "yml" => Kind::Format,
             _ => Kind::Unknown,
         }
     }

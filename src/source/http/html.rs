@@ -49,17 +49,19 @@ struct Suspicion {
 
 impl Suspicion {
     fn of(headers: &HeaderMap, request: Request<'_>) -> Option<Self> {
-        let expected = Extension::of_item(request).find(Extension::is_telling);
+        let expected = Extension::of_item(request).find(|extension| extension.kind() != Kind::Script);
         let starts_with = |name, prefix| text(headers, name).is_some_and(|text| has_prefix(text.as_bytes(), prefix));
         let is_labelled =
             || ["text/html", "application/xhtml"].iter().any(|page| starts_with(header::CONTENT_TYPE, *page));
-        let is_markup = expected.is_some_and(|extension| matches!(extension.as_str(), "xml" | "svg"));
-        let tags = match expected.map_or(Kind::Unknown, |extension| extension.kind()) {
-            Kind::Binary | Kind::Text if is_labelled() && !is_markup => &TAGS[..],
-            Kind::Binary => &TAGS[..SURE_TAGS],
-            Kind::Text if is_labelled() => &TAGS[..SURE_TAGS],
-            Kind::Unknown if is_labelled() && was_sent_to_sign_in(request) => &TAGS[..],
-            _ => return None,
+        let tags = match expected.as_ref().map(|extension| (extension.kind(), extension.as_str())) {
+            Some((Kind::Page, _)) => return None,
+            // Any text may be a text file's.
+            Some((_, "txt")) if starts_with(header::CONTENT_TYPE, "text/plain") => return None,
+            Some((_, "xml" | "svg")) => &TAGS[..SURE_TAGS],
+            Some(_) if is_labelled() => &TAGS[..],
+            Some(_) => &TAGS[..SURE_TAGS],
+            None if is_labelled() && was_sent_to_sign_in(request) => &TAGS[..],
+            None => return None,
         };
         // The server means it as a download, as with the tables that some export as .xls.
         (!starts_with(header::CONTENT_DISPOSITION, "attachment")).then_some(Self { expected, tags })
@@ -158,5 +160,9 @@ impl Body for PageUnlessVerified {
 
     fn other_form_matches(&self) -> bool {
         self.body.other_form_matches()
+    }
+
+    fn other_form_length(&self) -> Option<u64> {
+        self.body.other_form_length()
     }
 }

@@ -6,6 +6,7 @@ mod coding;
 mod content;
 mod cookies;
 mod decoder;
+mod digest;
 mod disposition;
 mod extension;
 mod health;
@@ -20,17 +21,19 @@ mod session;
 mod transport;
 mod user_headers;
 mod version;
+mod wait;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use url::Url;
 
+use super::secrets::{Secret, Secrets};
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Result, Traits};
 use client::Client;
-pub use content::length_if_whole;
-pub use html::refuse_page;
+pub use content::open_foreign_answer;
+pub use response::failure_of_status;
 use session::HttpSession;
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
@@ -50,7 +53,17 @@ impl Source for HttpSource {
     }
 
     fn traits(&self) -> Traits {
-        Traits { logs_in: false, opens_together: true, refuses_requests: true }
+        Traits { logs_in: false, opens_together: true, ..Traits::CAUTIOUS }
+    }
+
+    /// A user alone may be a token, and so may anything that a function gives without seeing the URL.
+    fn secrets(&self) -> Secrets<'_> {
+        let Client { options, hook, .. } = &*self.0;
+        let login = Some(&options.dialer.given_login).filter(|login| **login != Default::default());
+        let has_headers =
+            !options.headers.keys().all(request::is_public) || (hook.is_some() && !options.hook_takes_url);
+        let given = login.cloned().map(Secret::Login).into_iter().chain(has_headers.then_some(Secret::Headers));
+        Secrets { given: given.collect(), hosts: options.dialer.secrets_for.as_deref() }
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
-use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use super::client::{Client, Options};
@@ -14,13 +13,29 @@ use crate::source::{Endpoint, Request};
 
 const USER_AGENT: &str = concat!("pooled-download/", env!("CARGO_PKG_VERSION"));
 
-/// Those of the user's headers that hold no secret, and so follow a redirect anywhere.
-const PUBLIC_HEADERS: [HeaderName; 2] = [header::USER_AGENT, header::ACCEPT];
+/// Whether one of the user's headers only describes the client or what it wants, and so may go to any host.
+pub fn is_public(name: &HeaderName) -> bool {
+    const FAMILIES: [&str; 3] = ["accept", "sec-ch-", "sec-fetch-"];
+    const OTHERS: [&str; 11] = [
+        "cache-control",
+        "connection",
+        "dnt",
+        "from",
+        "origin",
+        "pragma",
+        "priority",
+        "referer",
+        "te",
+        "upgrade-insecure-requests",
+        "user-agent",
+    ];
+    OTHERS.contains(&name.as_str()) || FAMILIES.iter().any(|family| name.as_str().starts_with(family))
+}
 
 /// The headers that all of a session's requests start from.
 pub struct BaseHeaders {
     listed: HeaderMap,
-    /// For a request that a redirect to another origin has led to.
+    /// For a host that the secrets are not for, such as one that a redirect has led to.
     redirected: HeaderMap,
 }
 
@@ -44,19 +59,13 @@ impl BaseHeaders {
 }
 
 pub fn public_part(headers: &HeaderMap) -> HeaderMap {
-    let public = headers.iter().filter(|(name, _)| PUBLIC_HEADERS.contains(name));
+    let public = headers.iter().filter(|(name, _)| is_public(name));
     public.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// A map, since extending by one replaces a header where extending by a pair adds a second.
 fn authorization(login: &Login) -> HeaderMap {
     login.to_basic().map(|value| (header::AUTHORIZATION, value)).into_iter().collect()
-}
-
-fn login_of(url: &Url) -> Option<Login> {
-    let decode = |text| percent_decode_str(text).collect();
-    let has_login = !url.username().is_empty() || url.password().is_some();
-    has_login.then(|| Login { user: Some(decode(url.username())), password: url.password().map(decode) })
 }
 
 fn unsendable(error: impl std::error::Error + 'static) -> Failure {
@@ -130,12 +139,12 @@ impl Outgoing<'_> {
     fn login_in_url(&self) -> Option<Login> {
         let Request { url, item, has_left_origin, .. } = self.request;
         if has_left_origin {
-            // The server that redirected put it there.
-            return login_of(url);
+            // It is this URL's own, so it was meant for this host.
+            return Login::of_url(url);
         }
         let listed = item.location.url();
-        let login =
-            login_of(url).or_else(|| login_of(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
+        let login = Login::of_url(url)
+            .or_else(|| Login::of_url(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
         let Options { dialer, headers, .. } = &*self.client.options;
         (!headers.contains_key(header::AUTHORIZATION))
             .then(|| dialer.login(url.host_str().unwrap_or_default(), login, false))

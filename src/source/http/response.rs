@@ -6,7 +6,7 @@ use http::{HeaderMap, StatusCode, header};
 use percent_encoding::{AsciiSet, percent_encode};
 use url::Url;
 
-use super::version;
+use super::{version, wait};
 use crate::model::{Code, Failure, Fault, Result};
 use crate::source::Body;
 
@@ -56,14 +56,19 @@ impl Response {
     }
 
     pub async fn into_failure(self) -> Failure {
-        let status = self.status.as_u16();
-        let reason = self.status.canonical_reason().unwrap_or_default();
-        let message = format!("The server answered {status} {reason}").trim_end().to_owned();
-        let fault = fault_of(status, version::retry_after(&self.headers));
-        let code = if matches!(fault, Fault::Busy { .. }) { Code::ServerBusy } else { Code::HttpStatus };
+        let failure = failure_of_status(self.status.as_u16(), &self.headers);
         self.drain().await;
-        Failure::new(code, message).with_fault(fault).with_status(status)
+        failure
     }
+}
+
+/// For an answer that is not the file.
+pub fn failure_of_status(status: u16, headers: &HeaderMap) -> Failure {
+    let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason()).unwrap_or_default();
+    let message = format!("The server answered {status} {reason}").trim_end().to_owned();
+    let fault = fault_of(status, wait::retry_after(headers).or_else(|| wait::until_quota_returns(headers)));
+    let code = if matches!(fault, Fault::Busy { .. }) { Code::ServerBusy } else { Code::HttpStatus };
+    Failure::new(code, message).with_fault(fault).with_status(status)
 }
 
 fn fault_of(status: u16, retry_after: Option<Duration>) -> Fault {
@@ -72,9 +77,9 @@ fn fault_of(status: u16, retry_after: Option<Duration>) -> Fault {
         (400.., Some(retry_after)) => Fault::Busy { retry_after },
         (429 | 503, None) => Fault::Busy { retry_after: Duration::ZERO },
         (408 | 425 | 500 | 502 | 504 | 506.., _) => Fault::Transient,
-        (400..=402 | 405..=407 | 411..=417 | 421 | 422 | 424 | 426 | 428 | 431 | 451, _) => Fault::Permanent,
-        // 403, and the codes that servers have made up, such as 420 and 430.
-        (403..500, _) => Fault::Denied,
-        _ => Fault::Permanent,
+        // A login that is asked for again and again may get locked.
+        (..400 | 401 | 407, _) => Fault::Permanent,
+        // Servers say that they are full with 403, 400, 420 and whatever else.
+        _ => Fault::Denied,
     }
 }

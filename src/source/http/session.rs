@@ -38,7 +38,7 @@ impl HttpSession {
             Reply::Here(response) => response,
         };
         match Labels::of_whole(&response, request)? {
-            Some(labels) => content::open(response, labels, request).await.map(Reply::Here),
+            Some(labels) => self.open_content(response, labels, request).await.map(Reply::Here),
             None => Err(response.into_failure().await),
         }
     }
@@ -49,7 +49,7 @@ impl HttpSession {
             Reply::Here(response) => response,
         };
         if let Some(labels) = Labels::of_part(&response, request, part) {
-            return content::open(response, labels, request).await.map(Reply::Here);
+            return self.open_content(response, labels, request).await.map(Reply::Here);
         }
         let refusal = response.into_failure().await;
         let is_about_range = match refusal.fault {
@@ -69,6 +69,10 @@ impl HttpSession {
             Err(_) if refusal.fault == Fault::Transient => Err(refusal),
             other => other,
         }
+    }
+
+    async fn open_content(&self, response: Response, labels: Labels, request: Request<'_>) -> Result<Content> {
+        content::open(response, labels, request, self.client.options.dialer.stall_timeout).await
     }
 
     async fn exchange(&self, method: Method, request: Request<'_>) -> Result<Reply<Response>> {

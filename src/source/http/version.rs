@@ -24,6 +24,7 @@ pub fn of(headers: &HeaderMap, length: Option<u64>) -> Version {
         modified,
         validator: strong_tag.or_else(settled_date).map(str::to_owned),
         context: other_tag.map(|tag| tag.as_bytes().iter().copied().map(char::from).collect()).unwrap_or_default(),
+        digest: None,
     }
 }
 
@@ -57,19 +58,11 @@ pub fn has_byte_range(headers: &HeaderMap) -> bool {
     })
 }
 
-/// A date is measured against the server's own clock, which may differ from ours.
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    match text(headers, header::RETRY_AFTER)?.parse::<f64>() {
-        Ok(seconds) => (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(u32::MAX.into()))),
-        Err(_) => Some(date(headers, header::RETRY_AFTER)?.duration_since(server_time(headers)).unwrap_or_default()),
-    }
-}
-
-fn server_time(headers: &HeaderMap) -> SystemTime {
+pub fn server_time(headers: &HeaderMap) -> SystemTime {
     date(headers, header::DATE).unwrap_or_else(SystemTime::now)
 }
 
-fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {
+pub fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {
     httpdate::parse_http_date(text(headers, name)?).ok()
 }
 

@@ -2,12 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::model::Version;
-
-/// File systems keep times to within two seconds at worst.
-const TICK: Duration = Duration::from_secs(2);
-/// A time that is further ahead is no error of a clock or a time zone, but was set by hand.
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+use crate::model::{Version, Zone, has_settled};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -37,6 +32,12 @@ impl Kind {
             _ => Some(Self::Special),
         }
     }
+
+    /// From a line as `ls -l` shows it.
+    pub fn of_line(line: &[u8]) -> Option<Self> {
+        let (kind, permissions) = line.get(..10)?.split_first()?;
+        (*kind == b'd' && permissions.iter().all(|letter| b"-rwxsStT".contains(letter))).then_some(Self::Folder)
+    }
 }
 
 impl Attributes {
@@ -45,10 +46,10 @@ impl Attributes {
         // Servers that keep no times send 0.
         let seconds = self.modified.filter(|&seconds| seconds > 0);
         let modified = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds.into()));
-        let has_settled = modified.is_some_and(|time| time + TICK <= now || time > now + DAY);
-        let known = self.size.zip(seconds).filter(|_| has_settled);
+        let is_settled = modified.is_some_and(|time| has_settled(time, Duration::ZERO, Zone::Utc, now));
+        let known = self.size.zip(seconds).filter(|_| is_settled);
         let validator = known.map(|(size, seconds)| format!("{size} {seconds}"));
-        Version { length: self.size, modified, validator, context: String::new() }
+        Version { length: self.size, modified, validator, ..Version::default() }
     }
 
     pub fn contradict(&self, other: &Self) -> bool {

@@ -13,7 +13,7 @@ use super::failures;
 use super::packet::Request;
 use super::pending::{Pending, unless_refused};
 use super::read_ahead::ReadAhead;
-use crate::model::Result;
+use crate::model::{Failure, Result};
 use crate::source::Body;
 
 /// One odd short read must not make a crawl of the rest.
@@ -22,7 +22,7 @@ const SMALLEST_READ: u32 = 4096;
 pub struct OpenFile {
     pub handle: Handle,
     pub path: Vec<u8>,
-    /// As they were before the first read.
+    /// As they were before the first read. Those that are left out are not checked.
     pub attributes: Attributes,
     /// `None` if it is read until the server says that it ends.
     pub length: Option<u64>,
@@ -55,6 +55,31 @@ impl Download {
         download
     }
 
+    /// A server that reads only from the start refuses any other offset, each time. Then it is the whole file.
+    pub async fn or_from_start(mut self, read_ahead: ReadAhead) -> Result<(Self, bool)> {
+        match self.fill().await {
+            Err(refusal) if refusal.status.is_some() => {
+                let end = self.file.length.unwrap_or(u64::MAX);
+                let mut whole = Self::start(self.file, 0..end, self.read_size, read_ahead);
+                whole.fill().await.map(|()| (whole, true))
+            }
+            result => result.map(|()| (self, false)),
+        }
+    }
+
+    /// Waits for the next bytes, or the end.
+    async fn fill(&mut self) -> Result<()> {
+        while self.checked.is_empty() {
+            self.ask_ahead();
+            let Some(next) = self.batches.front_mut() else { break };
+            next.arrive().await;
+            if let Some(batch) = self.batches.pop_front() {
+                self.settle(batch)?;
+            }
+        }
+        Ok(())
+    }
+
     fn ask_ahead(&mut self) {
         while let Some((size, mark)) = self.read_ahead.grant(self.not_asked.end - self.not_asked.start, self.read_size)
         {
@@ -68,15 +93,12 @@ impl Download {
 
     /// Moves what it can of a batch that has arrived to `checked`, and asks again for the rest.
     fn settle(&mut self, Batch { pieces, past_end, check, mark }: Batch) -> Result<()> {
-        let now = check.attributes();
-        let is_unchanged = match &now {
-            Ok(now) => !now.contradict(&self.file.attributes),
-            Err(refusal) if refusal.status.is_some() => self.file.attributes == Attributes::default(),
-            Err(failure) => return Err(failure.clone()),
-        };
-        if !is_unchanged {
+        let is_changed = unless_refused(check.attributes())?.map(|now| now.contradict(&self.file.attributes));
+        // A mailbox refuses to describe a file that has been opened. That shows nothing, so the length decides.
+        let is_done_checking = self.checks_by_path || self.file.attributes == Attributes::default();
+        if is_changed.unwrap_or(!is_done_checking) {
             if std::mem::replace(&mut self.checks_by_path, true) {
-                return Err(now.err().unwrap_or_else(failures::changed));
+                return Err(Failure::changed());
             }
             self.batches.iter_mut().for_each(|later| later.check = self.file.check(true));
             self.batches.push_front(Batch { pieces, past_end, check: self.file.check(true), mark });
@@ -86,7 +108,7 @@ impl Download {
         if let Some(answer) = past_end
             && unless_refused(answer.data())?.is_some_and(|more| !more.is_empty())
         {
-            return Err(failures::changed());
+            return Err(Failure::changed());
         }
         let mut pieces = self.fill_gaps(pieces)?;
         while let Some(Piece::Here(bytes)) = pieces.front_mut() {
@@ -121,7 +143,7 @@ impl Download {
                 return Err(failures::bad_response("more than was asked for"));
             }
             if bytes.is_empty() && self.file.length.is_some() {
-                return Err(failures::changed());
+                return Err(Failure::changed());
             }
             if bytes.is_empty() {
                 self.not_asked.end = self.not_asked.start;
@@ -141,14 +163,7 @@ impl Download {
 #[async_trait]
 impl Body for Download {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        while self.checked.is_empty() {
-            self.ask_ahead();
-            let Some(next) = self.batches.front_mut() else { break };
-            next.arrive().await;
-            if let Some(batch) = self.batches.pop_front() {
-                self.settle(batch)?;
-            }
-        }
+        self.fill().await?;
         Ok(self.checked.pop_front())
     }
 }

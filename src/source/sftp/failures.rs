@@ -68,10 +68,6 @@ pub fn bad_response(what: &str) -> Failure {
     Failure::new(Code::BadResponse, format!("The server sent {what}")).with_fault(Fault::Transient)
 }
 
-pub fn changed() -> Failure {
-    Failure::new(Code::BadResponse, "The file changed while it was being downloaded").with_fault(Fault::Transient)
-}
-
 /// Why a connection did not come about, or has ended.
 #[derive(Debug)]
 pub enum Refusal {

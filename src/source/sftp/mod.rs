@@ -36,6 +36,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::secrets::Secrets;
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Result, Traits};
 use server::Server;
@@ -63,7 +64,11 @@ impl Source for Sftp {
     }
 
     fn traits(&self) -> Traits {
-        Traits { logs_in: true, opens_together: true, refuses_requests: false }
+        Traits { opens_together: true, refuses_requests: false, serves_uploads: true, ..Traits::CAUTIOUS }
+    }
+
+    fn secrets(&self) -> Secrets<'_> {
+        Secrets::of_password(&self.settings.dialer)
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

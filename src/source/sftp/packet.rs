@@ -171,8 +171,8 @@ impl Fields {
     pub fn names(&mut self) -> Result<Vec<(Vec<u8>, Attributes)>> {
         let count = self.u32()?;
         let name = |_| {
-            let (name, _as_ls_shows_it) = (self.string()?, self.string()?);
-            Ok((name.to_vec(), self.attributes()?))
+            let (name, as_ls_shows_it, attributes) = (self.string()?, self.string()?, self.attributes()?);
+            Ok((name.to_vec(), Attributes { kind: attributes.kind.or(Kind::of_line(&as_ls_shows_it)), ..attributes }))
         };
         (0..count).map(name).collect()
     }

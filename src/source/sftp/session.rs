@@ -9,14 +9,14 @@ use url::Url;
 use super::attributes::{Attributes, Kind};
 use super::channel::{Channel, Handle};
 use super::download::{Download, OpenFile};
-use super::failures::{self, BUSY, GENERAL_FAILURE};
+use super::failures::{self, BUSY, GENERAL_FAILURE, NO_SUCH_FILE};
 use super::packet::{self, Request};
 use super::pending::{Pending, unless_refused};
 use super::read_ahead::{Budget, ReadAhead};
 use super::transport::Transport;
 use super::{batch, folder, path};
 use crate::model::{Code, Failure, Fault, Result, Version};
-use crate::source::{self, Content, Listing, Reply, Session};
+use crate::source::{self, Content, Listing, ListingBudget, Reply, Session};
 
 const WIDTH: usize = 64;
 /// Every server takes reads of this size.
@@ -74,8 +74,9 @@ impl SftpSession {
                 Some(GENERAL_FAILURE) if self.limits.get().is_some_and(|it| others >= it.handles) => {
                     failure.with_fault(BUSY)
                 }
-                Some(GENERAL_FAILURE) if others > 0 => failure.with_fault(Fault::Denied),
-                _ => failure,
+                None | Some(NO_SUCH_FILE) => failure,
+                _ if failure.fault == Fault::Transient => failure.with_fault(Fault::Declined),
+                _ => failure.with_fault(Fault::Denied),
             })
         }
     }
@@ -121,8 +122,11 @@ impl Session for SftpSession {
 
     async fn read(&self, request: source::Request<'_>) -> Result<Reply<Content>> {
         let now = SystemTime::now();
-        let file = self.open_file(path::of_url(request.url)?).await?;
+        let mut file = self.open_file(path::of_url(request.url)?).await?;
         let version = Attributes { size: file.length, ..file.attributes }.version(now);
+        if request.ignores_size {
+            (file.attributes, file.length) = Default::default();
+        }
         let length = file.length.unwrap_or(u64::MAX);
         let range = match request.part {
             Some(part) if part.of.is_same_as(&version) && part.start <= length => {
@@ -131,9 +135,12 @@ impl Session for SftpSession {
             _ => 0..length,
         };
         let read_size = self.limits.get().map_or(USUAL_READ, |limits| limits.read_size);
-        let start = range.start;
-        let body = Box::new(Download::start(file, range, read_size, ReadAhead::new(self.budget.clone())));
-        Ok(Reply::Here(Content { version, start, offers_parts: true, name: None, body }))
+        let (start, read_ahead) = (range.start, || ReadAhead::new(self.budget.clone()));
+        let download = Download::start(file, range, read_size, read_ahead());
+        let (download, is_whole) =
+            if start > 0 { Box::pin(download.or_from_start(read_ahead())).await? } else { (download, false) };
+        let (start, body) = (if is_whole { 0 } else { start }, Box::new(download));
+        Ok(Reply::Here(Content { version, start, offers_parts: !is_whole, name: None, body }))
     }
 
     async fn stat(&self, request: source::Request<'_>) -> Result<Reply<Option<Version>>> {
@@ -144,16 +151,16 @@ impl Session for SftpSession {
         Ok(Reply::Here(attributes.filter(|it| it.size.is_some()).map(|it| it.version(now))))
     }
 
-    async fn list(&self, folder: &Url, resolve: bool) -> Result<Listing> {
+    async fn list(&self, folder: &Url, resolve: bool, budget: &ListingBudget) -> Result<Listing> {
         let (now, path) = (SystemTime::now(), path::of_url(folder)?);
         let resolving = resolve.then(|| self.channel.send(Request::RealPath(&path)));
-        let entries = folder::entries(self.open(Request::OpenFolder(&path)).await?, &path, now).await?;
+        let listing = folder::list(self.open(Request::OpenFolder(&path)).await?, &path, now, budget).await?;
         let names = match resolving {
             Some(pending) => unless_refused(pending.answer().await.names())?.unwrap_or_default(),
             None => Vec::new(),
         };
         let real_path = names.first().map(|(path, _)| path.clone());
-        Ok(Listing { real_path, entries })
+        Ok(Listing { real_path, ..listing })
     }
 
     async fn close(&self) {

@@ -70,6 +70,8 @@ impl Transport {
         config.client_id = SshId::Standard(concat!("SSH-2.0-pooled_download_", env!("CARGO_PKG_VERSION")).into());
         config.window_size = CHANNEL_WINDOW;
         (config.keepalive_interval, config.keepalive_max) = (Some(KEEP_ALIVE), 0);
+        // RFC 8270 asks for no less, and many servers have no larger group.
+        config.gex = client::GexParams::new(2048, 3072, 8192)?;
         config.preferred.kex = KEY_EXCHANGES.into();
         config.preferred.key = offer.keys.into();
         config.preferred.host_key_certificates = offer.certificates.into();

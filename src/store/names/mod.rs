@@ -7,6 +7,6 @@ mod survey;
 mod table;
 
 pub use namer::{Claim, Namer};
-pub use rules::safe_name;
+pub use rules::{kept_name, name_beside_folder, safe_name};
 #[cfg(test)]
 mod tests;

@@ -105,6 +105,27 @@ impl Namer {
         Ok(self.take(path, source, true)?.is_some())
     }
 
+    /// Another run has saved another URL's file under a name that was free when it was claimed. Gives the name that
+    /// the item would have got after that run, unless it is the same. `is_sure` is false if the rest of the list, or
+    /// a server's choice of names, leaves that open.
+    pub fn claim_after_other_run(
+        &mut self,
+        location: &Location,
+        source: u64,
+        plain: &str,
+        is_sure: bool,
+    ) -> Result<Option<Claim>> {
+        self.survey.distrust();
+        let is_contested =
+            self.entry(plain)?.is_some_and(|entry| entry.is_contested) || self.survey.is_marked_as_contested(plain)?;
+        let takes_over = is_sure && !is_contested && !self.skips_existing;
+        (!takes_over).then(|| self.claim_new_suffixed(&Claimant { location, source, plain: plain.into() })).transpose()
+    }
+
+    pub fn has_contests(&self) -> bool {
+        self.table.has_contests
+    }
+
     pub fn entry(&mut self, path: &str) -> Result<Option<Entry>> {
         let key = self.key(path)?;
         Ok(self.table.get(key))
@@ -128,7 +149,9 @@ impl Namer {
         match self.survey.holder(plain, location, source)? {
             Holder::Nobody => self.take_key(key, plain, source, false),
             Holder::Own { is_finished } => self.take_key(key, plain, source, is_finished),
-            Holder::Other if self.skips_existing => self.claim_new_suffixed(claimant).map(Some),
+            Holder::Other if self.skips_existing || self.survey.is_marked_as_contested(plain)? => {
+                self.claim_new_suffixed(claimant).map(Some)
+            }
             Holder::Other | Holder::Unknown => {
                 self.table.want(key, source);
                 Ok(None)

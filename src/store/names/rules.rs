@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-use crate::model::Location;
+use crate::model::{Location, is_invisible_control};
 use crate::store::hashes::fingerprint;
 use crate::store::partial::PREFIX;
 
@@ -27,6 +27,16 @@ pub fn safe_name(name: &[u8]) -> String {
     NATIVE.listed_name(name)
 }
 
+/// For a listed file that has the same name as a folder, which object stores allow.
+pub fn name_beside_folder(name: &[u8]) -> String {
+    with_suffix(&safe_name(name), fingerprint(&[&hex::encode(name), "file"]) as u32)
+}
+
+/// For a file that cannot have `name`. No URL's own suffix looks like this.
+pub fn kept_name(name: &str, suffix: u32) -> String {
+    with_ending(name, &format!(".kept-{suffix:0SUFFIX_DIGITS$x}"))
+}
+
 fn split_extension(name: &str) -> (&str, &str) {
     let is_extension = |start: &usize| *start > 0 && name.len() - start <= LONGEST_EXTENSION;
     let dot = name.rfind(".tar.").filter(is_extension).or(name.rfind('.').filter(is_extension));
@@ -34,8 +44,12 @@ fn split_extension(name: &str) -> (&str, &str) {
 }
 
 pub fn with_suffix(name: &str, suffix: u32) -> String {
+    with_ending(name, &format!("-{suffix:0SUFFIX_DIGITS$x}"))
+}
+
+fn with_ending(name: &str, ending: &str) -> String {
     let (stem, extension) = split_extension(name);
-    let ending = format!("-{suffix:0SUFFIX_DIGITS$x}{extension}");
+    let ending = [ending, extension].concat();
     let end = (0..=(LONGEST_NAME - ending.len()).min(stem.len())).rfind(|end| stem.is_char_boundary(*end));
     format!("{}{ending}", &stem[..end.unwrap_or(0)])
 }
@@ -78,7 +92,7 @@ impl Rules {
         if matches!(segment, "" | "." | "..") {
             return NAMELESS.into();
         }
-        let mut name = segment.replace(|c| c == '/' || c == '\\' || self.forbids(c), "_");
+        let mut name = segment.replace(|c| c == '/' || c == '\\' || self.forbids(c) || is_invisible_control(c), "_");
         if self.is_reserved(&name) {
             name.insert(0, '_');
         }
@@ -114,7 +128,10 @@ impl Rules {
             text.push_str(chunk.valid());
             text.extend(chunk.invalid().iter().map(|byte| percent_encoding::percent_encode_byte(*byte)));
         }
-        if text.as_bytes() == name && !text.contains(|c| self.is_separator(c)) && self.given_path(&text).is_ok() {
+        if text.as_bytes() == name
+            && !text.contains(|c| self.is_separator(c) || is_invisible_control(c))
+            && self.given_path(&text).is_ok()
+        {
             return text;
         }
         with_suffix(&self.repair(&text), fingerprint(&[&hex::encode(name)]) as u32)

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::siblings::{Siblings, names_by_source};
 use crate::model::{Location, Result};
-use crate::store::errors::{cannot_write, if_found};
+use crate::store::errors::if_found;
 use crate::store::folder::{Folder, Folders, open_options, split};
 use crate::store::found::Found;
+use crate::store::label;
 use crate::store::partial::{self, PREFIX, Partial};
 use crate::store::settings::Settings;
 
@@ -53,12 +54,21 @@ impl Survey {
         if path.is_empty() {
             self.folders.check_root(answer)
         } else {
-            answer.map_err(|error| cannot_write(path, &error))
+            answer.map_err(|error| self.folders.cannot_write(path, &error))
         }
     }
 
     pub fn has(&mut self, path: &str) -> Result<bool> {
         self.ask(path, |folder, name| folder.has(name))
+    }
+
+    pub fn is_marked_as_contested(&mut self, name: &str) -> Result<bool> {
+        self.ask(name, |root, name| Ok(root.open(name).is_ok_and(|file| label::is_marked_as_contested(&file))))
+    }
+
+    /// For when another run turns out to be at work in the directory.
+    pub fn distrust(&mut self) {
+        self.was_empty = Some(false);
     }
 
     pub fn holder(&mut self, name: &str, location: &Location, source: u64) -> Result<Holder> {

@@ -29,6 +29,7 @@ pub struct NameTable {
     hasher: RandomState,
     /// Whether names that differ only in case or in Unicode form are one file. Not known until two such meet.
     pub folds: Option<bool>,
+    pub has_contests: bool,
 }
 
 pub fn fold(path: &str) -> String {
@@ -44,7 +45,7 @@ pub struct Key {
 
 impl NameTable {
     pub fn new(folds: Option<bool>) -> Self {
-        Self { entries: BTreeMap::new(), hasher: RandomState::new(), folds }
+        Self { entries: BTreeMap::new(), hasher: RandomState::new(), folds, has_contests: false }
     }
 
     pub fn key(&self, path: &str) -> Key {
@@ -68,6 +69,7 @@ impl NameTable {
         let new = Entry { owner, spelling: key.exact as u32, ..Entry::default() };
         let entry = self.entries.entry(self.index(key)).or_insert(new);
         entry.is_contested |= entry.owner != owner;
+        self.has_contests |= entry.is_contested;
         entry
     }
 

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use super::contents::Contents;
 use crate::model::{Code, Failure, Result, Version};
-use crate::store::errors::{cannot_write, if_found, if_possible};
+use crate::store::errors::{if_found, if_possible};
 use crate::store::flusher::Pending;
 use crate::store::folder::Folder;
 use crate::store::hashes;
-use crate::store::label::Label;
+use crate::store::label::{self, Label};
 use crate::store::on_disk::OnDisk;
 use crate::store::partial::Partial;
 use crate::store::settings::Saved;
 use crate::store::system::{self, FileSystem};
+use crate::store::target::Target;
 
 /// Up to this size, comparing takes less than handing the file to another thread.
 const LARGEST_COMPARED_IN_PLACE: u64 = 64 * 1024;
@@ -40,6 +41,12 @@ impl Drop for Report {
 
 pub struct Commit {
     contents: Arc<Contents>,
+    /// That of `contents`, until its name turns out to be taken.
+    target: Arc<Target>,
+    /// Whether its server may not give it again.
+    is_only_copy: bool,
+    /// Why it is on its way to a name beside its own.
+    refusal: Option<Failure>,
     version: Version,
     label: Label,
     is_labelled: bool,
@@ -51,7 +58,14 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn start(contents: Arc<Contents>, unwritten: &[u8], version: &Version, is_verified: bool, done: Done) {
+    pub fn start(
+        contents: Arc<Contents>,
+        unwritten: &[u8],
+        version: &Version,
+        is_verified: bool,
+        is_only_copy: bool,
+        done: Done,
+    ) {
         let mut report = Report { done: Some(done), result: None };
         if !unwritten.is_empty()
             && let Err(failure) = contents.write_at(0, unwritten)
@@ -66,7 +80,10 @@ impl Commit {
         let label = Label { checksums, length: written.end(), ..target.label(Some(version)) };
         let commit = Box::new(Self {
             is_labelled: target.mark(&contents.file, label, version),
+            target: target.clone(),
             contents,
+            is_only_copy,
+            refusal: None,
             version: Version { modified: version.modified, ..Version::default() },
             label,
             comparisons: 0,
@@ -76,7 +93,7 @@ impl Commit {
         });
         if !written.covers(&(0..version.length.unwrap_or(0).max(label.length))) {
             commit.finish(Err(Failure::new(Code::Internal, "A file was about to be saved with a part missing")));
-        } else if commit.contents.target.may_meet_file() {
+        } else if commit.target.may_meet_file() {
             commit.compare_soon();
         } else {
             commit.proceed();
@@ -96,18 +113,46 @@ impl Commit {
         match self.judge_existing() {
             Ok(None) => self.proceed(),
             Ok(Some(saved)) => self.finish(Ok(saved)),
-            Err(failure) => self.finish(Err(failure)),
+            Err(failure) => self.keep_aside(failure),
         }
     }
 
+    /// It may move on to another name.
     fn judge_existing(&mut self) -> Result<Option<Saved>> {
-        let Contents { target, folder, file, .. } = &*self.contents;
-        let Some(existing) = OnDisk::find(target, folder)? else { return Ok(None) };
+        let Contents { folder, file, target: own, .. } = &*self.contents;
+        self.may_replace = false;
+        let Some(existing) = OnDisk::find(&self.target, folder)? else { return Ok(None) };
+        if self.refusal.is_some() {
+            if self.target.check(existing.open_if_same(file, self.label.length))?.is_some() {
+                return Ok(Some(self.target.saved(self.label.length)));
+            }
+            self.target = own.aside(self.label, &self.version, self.comparisons);
+            return Ok(None);
+        }
+        if existing.is_of_other_run()
+            && let Some(other) = self.target.after_other_run()?
+        {
+            self.target = other;
+            return Ok(None);
+        }
         self.may_replace = existing.is_in_the_way();
-        existing.judge_bytes(file, self.label, &self.version, self.is_labelled)
+        existing.judge_bytes(file, self.label, &self.version, self.is_labelled, self.is_only_copy)
+    }
+
+    /// For a whole file that cannot have its name.
+    fn keep_aside(mut self: Box<Self>, failure: Failure) {
+        if !self.is_only_copy || self.refusal.is_some() {
+            return self.finish(Err(failure));
+        }
+        self.target = self.contents.target.aside(self.label, &self.version, 0);
+        (self.refusal, self.may_replace, self.comparisons) = (Some(failure), false, 0);
+        self.compare_soon();
     }
 
     fn proceed(self: Box<Self>) {
+        if self.target.is_contested() {
+            label::mark_as_contested(&self.contents.file);
+        }
         if self.contents.flushes() {
             let (flusher, runtime) = (self.contents.target.context.flusher.clone(), self.contents.runtime.clone());
             flusher.add(self, &runtime);
@@ -127,15 +172,18 @@ impl Commit {
             Ok(Err(error)) if error.kind() == ErrorKind::AlreadyExists && self.comparisons < MOST_COMPARISONS => {
                 self.compare_soon();
             }
-            Ok(Err(error)) => self.fail(&error),
+            Ok(Err(error)) => {
+                let failure = self.cannot_write(&error);
+                self.keep_aside(failure);
+            }
             Err(failure) => self.finish(Err(failure)),
         }
         None
     }
 
     fn link_or_rename(&self) -> io::Result<()> {
-        let Contents { target, folder, file, partial, .. } = &*self.contents;
-        let name = target.name();
+        let Contents { folder, file, partial, .. } = &*self.contents;
+        let name = self.target.name();
         if folder.file_system == FileSystem::Other {
             system::check_close(file)?;
         }
@@ -156,18 +204,24 @@ impl Commit {
     }
 
     fn succeed(self: Box<Self>) {
-        let saved = self.contents.target.saved(self.label.length);
+        let saved = self.target.saved(self.label.length);
         self.finish(Ok(saved));
     }
 
-    fn fail(self: Box<Self>, error: &io::Error) {
-        let failure = cannot_write(&self.contents.target.claim.path, error);
-        self.finish(Err(failure));
+    fn cannot_write(&self, error: &io::Error) -> Failure {
+        self.target.context.folders.cannot_write(&self.target.claim.path, error)
     }
 
     fn finish(mut self: Box<Self>, result: Result<Saved>) {
         self.contents.remove();
-        self.report.result = Some(result);
+        self.report.result = Some(match (self.refusal.take(), result) {
+            (None, result) => result,
+            (Some(refusal), Err(_)) => Err(refusal),
+            (Some(refusal), Ok(Saved { path, .. })) => {
+                let message = format!("{}. What was fetched is kept as {path:?}", refusal.message);
+                Err(Failure { message, kept_as: Some(path.into()), ..refusal })
+            }
+        });
     }
 }
 
@@ -186,7 +240,10 @@ impl Pending for Commit {
 
     fn after_flush(self: Box<Self>, result: std::result::Result<(), &io::Error>) -> Option<Box<dyn Pending>> {
         match result {
-            Err(error) => self.fail(error),
+            Err(error) => {
+                let failure = self.cannot_write(error);
+                self.finish(Err(failure));
+            }
             Ok(()) if self.is_named => self.succeed(),
             Ok(()) => return Some(self.take_name()?),
         }

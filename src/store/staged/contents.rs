@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::digest::Digest;
-use crate::model::{Failure, Result, Version};
+use crate::model::{Failure, Fault, Result, Version};
 use crate::store::folder::Folder;
 use crate::store::partial::Partial;
 use crate::store::ranges::Ranges;
@@ -45,7 +45,8 @@ pub struct Contents {
     /// The version's. For a file begun in format 1 it is that of the first answer that continues it.
     pub context: OnceLock<String>,
     pub can_resume: bool,
-    pub digest: Option<Digest>,
+    /// Not set if there is nothing to check.
+    pub digest: OnceLock<Digest>,
     pub runtime: Handle,
     begun: Instant,
     progress: Mutex<Progress>,
@@ -72,7 +73,7 @@ impl Contents {
             context: if record.knows_context { record.version.context.clone().into() } else { OnceLock::new() },
             version: record.version,
             can_resume,
-            digest: Digest::new(&target.item.checksums),
+            digest: Digest::new(&target.item.checksums).map_or_else(OnceLock::new, OnceLock::from),
             runtime: Handle::current(),
             begun: Instant::now(),
             progress: Mutex::new(Progress { written: record.written.unwrap_or_default(), ..Progress::default() }),
@@ -94,7 +95,7 @@ impl Contents {
         let range = offset..offset.saturating_add(bytes.len() as u64);
         self.preallocate(&range);
         self.fail_on(system::write_all_at(&self.file, bytes, offset))?;
-        if let Some(digest) = &self.digest {
+        if let Some(digest) = self.digest.get() {
             digest.offer(offset, bytes);
         }
         let mut progress = self.progress.lock();
@@ -164,7 +165,13 @@ impl Contents {
             knows_context: context.is_some(),
             written: Some(written.clone()),
         };
-        if let Some(file) = self.target.check(partial.write_record(&record))?.filter(|_| self.flushes()) {
+        // Without a record it can still be saved, unless nothing can.
+        let recorded = self.target.check(partial.write_record(&record)).inspect_err(|failure| {
+            if failure.fault == Fault::Fatal {
+                self.failure.get_or_init(|| failure.clone());
+            }
+        });
+        if let Some(file) = recorded?.filter(|_| self.flushes()) {
             self.target.check(system::flush_file(&file).and_then(|()| system::flush_folder(&self.folder.dir)))?;
         }
         Ok(written)

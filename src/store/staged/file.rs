@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::commit::Commit;
 use super::contents::Contents;
+use super::digest::Digest;
 use crate::model::{Code, Failure, Result, Version};
 use crate::store::errors::if_found;
 use crate::store::folder::Folder;
@@ -119,16 +120,24 @@ impl StagedFile {
         self.contents.write_at(offset, bytes)
     }
 
+    /// Has `verify` check the digest of this answer, if it has nothing else to go by.
+    pub fn expect(&self, version: &Version) {
+        if let Some(digest) = Digest::new(self.contents.target.item.checksums_for(version)) {
+            self.contents.digest.get_or_init(|| digest);
+        }
+    }
+
     /// Checks the whole file against the item's size and checksums. Bytes that came in order are not read again.
     pub async fn verify(&self) -> Result<()> {
         let length = self.contents.written().end();
         self.contents.target.item.check_size(length)?;
-        let Some(digest) = &self.contents.digest else { return Ok(()) };
+        let Some(digest) = self.contents.digest.get() else { return Ok(()) };
         while digest.position() < length {
             let (contents, end) = (self.contents.clone(), length.min(digest.position() + READ_BACK_STEP));
             let read = move || {
                 contents
                     .digest
+                    .get()
                     .iter()
                     .try_for_each(|digest| contents.target.check(digest.read_up_to(&contents.file, end)))
             };
@@ -152,12 +161,19 @@ impl StagedFile {
 
     /// Flushes the file, gives it its name and flushes that. A failure leaves no trace, unless it is that of the last
     /// flush. `version` is the last answer's. The item's checksums count as met. `done` is called once, on any
-    /// thread, maybe before this returns. `unwritten` is empty, or else all of the file.
-    pub fn commit(mut self, version: &Version, unwritten: &[u8], done: impl FnOnce(Result<Saved>) + Send + 'static) {
+    /// thread, maybe before this returns. `unwritten` is empty, or else all of the file. If it `is_only_copy` and cannot
+    /// have its name, it fails but is kept under another.
+    pub fn commit(
+        mut self,
+        version: &Version,
+        unwritten: &[u8],
+        is_only_copy: bool,
+        done: impl FnOnce(Result<Saved>) + Send + 'static,
+    ) {
         self.is_committed = true;
         let (contents, is_verified) = (self.contents.clone(), self.is_verified.load(Relaxed));
         drop(self);
-        Commit::start(contents, unwritten, version, is_verified, Box::new(done));
+        Commit::start(contents, unwritten, version, is_verified, is_only_copy, Box::new(done));
     }
 }
 

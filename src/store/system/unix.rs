@@ -33,7 +33,46 @@ pub fn attribute(file: &File, name: &str) -> Option<Vec<u8>> {
 }
 
 pub fn set_attribute(file: &File, name: &str, value: &[u8]) -> io::Result<()> {
-    file.set_xattr(name, value)
+    match file.set_xattr(name, value) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            while_writable(file, || file.set_xattr(name, value))
+        }
+        result => result,
+    }
+}
+
+/// For one of our files that a umask such as 222 has made read-only.
+pub fn while_writable<T>(file: &File, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let permissions = file.metadata()?.permissions();
+    file.set_permissions(Permissions::from_mode(permissions.mode() | 0o200))?;
+    let result = work();
+    file.set_permissions(permissions).and(result)
+}
+
+/// As `mkdir -p` does for the folders on its way, whatever the umask.
+pub fn let_owner_in(dir: &Dir, path: &std::path::Path) -> io::Result<()> {
+    let mode = dir.metadata(path)?.mode();
+    if mode & 0o300 != 0o300 {
+        dir.set_permissions(path, cap_std::fs::Permissions::from_std(Permissions::from_mode(mode | 0o300)))?;
+    }
+    Ok(())
+}
+
+pub fn is_removed(dir: &Dir) -> bool {
+    dir.dir_metadata().map_or_else(|error| error.kind() == io::ErrorKind::StaleNetworkFileHandle, |it| it.nlink() == 0)
+}
+
+pub fn check_writable(dir: &Dir) -> io::Result<()> {
+    match rustix::fs::accessat(dir, ".", rustix::fs::Access::WRITE_OK, rustix::fs::AtFlags::EACCESS) {
+        Err(error @ (Errno::ACCESS | Errno::ROFS)) => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// `None` where the file system does not say, as some that are mounted from the network.
+pub fn free_space(dir: &Dir) -> Option<u64> {
+    let counts = rustix::fs::fstatvfs(dir).ok().filter(|counts| counts.f_blocks > 0)?;
+    Some(counts.f_bavail.saturating_mul(counts.f_frsize))
 }
 
 pub fn set_mode(options: &mut OpenOptions, mode: u32) {

@@ -42,6 +42,27 @@ pub fn set_attribute(_: &File, _name: &str, _value: &[u8]) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
 
+pub fn while_writable<T>(_: &File, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    work()
+}
+
+pub fn let_owner_in(_: &Dir, _: &std::path::Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// A folder that is open cannot be removed.
+pub fn is_removed(_: &Dir) -> bool {
+    false
+}
+
+pub fn check_writable(_: &Dir) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn free_space(_: &Dir) -> Option<u64> {
+    None
+}
+
 pub fn set_mode(_: &mut OpenOptions, _mode: u32) {}
 
 pub fn is_private(_: &Metadata) -> bool {

@@ -57,6 +57,7 @@ impl Head {
         let progress = httparse::ParserConfig::default()
             .allow_obsolete_multiline_headers_in_responses(true)
             .allow_spaces_after_header_name_in_responses(true)
+            .ignore_invalid_headers_in_responses(true)
             .parse_response_with_uninit_headers(&mut parsed, bytes, &mut room)?;
         let httparse::Status::Complete(length) = progress else { return Ok(None) };
         let mut headers = HeaderMap::try_with_capacity(parsed.headers.len())?;

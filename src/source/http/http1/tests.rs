@@ -59,7 +59,10 @@ async fn read_with_hyper(bytes: Vec<u8>) -> Answer {
         server.write_all(&bytes).await
     });
     let mut builder = hyper::client::conn::http1::Builder::new();
-    builder.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
+    builder
+        .allow_obsolete_multiline_headers_in_responses(true)
+        .allow_spaces_after_header_name_in_responses(true)
+        .ignore_invalid_headers_in_responses(true);
     let (mut sender, connection) = builder.handshake(TokioIo::new(client)).await.unwrap();
     tokio::spawn(connection);
     let (mut head, body) = sender.send_request(http::Request::new(Empty::<Bytes>::new())).await.ok()?.into_parts();

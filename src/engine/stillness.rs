@@ -1,0 +1,99 @@
+//! Whether a file that may be in the middle of its upload has held still for long enough to be saved.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::model::{Clock, Code, Failure, Item, Remedy, Result, Version, Zone};
+
+/// A file that has been seen to change is looked at this many times in `still_for`, to see soon when it stops.
+const LOOKS: u32 = 5;
+/// A listing in local time has no seconds.
+const LISTING_GRAIN: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub struct Stillness {
+    /// Zero turns all of this off.
+    pub still_for: Duration,
+    pub give_up_after: Duration,
+}
+
+/// What a server has shown so far.
+#[derive(Default)]
+pub struct Uploads {
+    pub clock: Clock,
+    pub has_answered: bool,
+    last_fresh: Option<Instant>,
+}
+
+/// The state in which a file was last seen.
+pub struct Sighting {
+    version: Version,
+    /// `None` once it has held still, and for one that was old to begin with.
+    pub unsettled_since: Option<Instant>,
+    first: Instant,
+    pub changes: u32,
+}
+
+impl Stillness {
+    pub fn is_on(&self) -> bool {
+        !self.still_for.is_zero()
+    }
+
+    /// Whether a round trip is worth it, to see the file's time before opening it.
+    pub fn is_worth_a_look(&self, item: &Item, server: &Uploads, zone: Zone) -> bool {
+        let Some(listed) = &item.listed else {
+            return !server.has_answered || server.last_fresh.is_some_and(|at| at.elapsed() < self.still_for);
+        };
+        let span = self.still_for + if zone == Zone::Utc { Duration::ZERO } else { LISTING_GRAIN };
+        listed.modified.is_some_and(|time| server.clock.may_be_fresh(time, span, zone, SystemTime::now()))
+    }
+
+    /// Takes in what the server has just said of the file. Fails if that has kept changing for too long.
+    pub fn observe(
+        &self,
+        last: &mut Option<Box<Sighting>>,
+        version: &Version,
+        server: &mut Uploads,
+        zone: Zone,
+    ) -> Result<()> {
+        let (modified, now, today) = (version.modified, Instant::now(), SystemTime::now());
+        let sighting = last.get_or_insert_with(|| {
+            Box::new(Sighting { version: Version::default(), unsettled_since: None, first: now, changes: 0 })
+        });
+        let before = std::mem::replace(
+            &mut sighting.version,
+            Version { length: version.length, modified, ..Version::default() },
+        );
+        if before.modified.is_none()
+            && modified.is_some_and(|time| server.clock.may_be_fresh(time, self.still_for, zone, today))
+        {
+            sighting.unsettled_since = Some(now);
+        }
+        modified.into_iter().for_each(|time| server.clock.saw(time, today));
+        if version.contradicts(&before) {
+            modified.into_iter().for_each(|time| server.clock.saw_change_at(time, today));
+            (sighting.unsettled_since, sighting.changes) = (Some(now), sighting.changes + 1);
+            if now - sighting.first + self.step() > self.give_up_after {
+                let message = format!(
+                    "The file is still being written: it has not held still for {} ms",
+                    self.still_for.as_millis()
+                );
+                return Err(Failure::new(Code::StillChanging, message).with_remedy(Remedy::IgnoreSize));
+            }
+        }
+        sighting.unsettled_since.take_if(|since| now - *since >= self.still_for);
+        server.has_answered = true;
+        server.last_fresh = sighting.unsettled_since.map(|_| now).or(server.last_fresh);
+        Ok(())
+    }
+
+    /// The time until the next look, if the file has yet to settle.
+    pub fn wait(&self, sighting: &Sighting) -> Option<Duration> {
+        let left = self.still_for.saturating_sub(sighting.unsettled_since?.elapsed());
+        let is_pressed = sighting.changes > 0 || self.give_up_after < self.still_for * 2;
+        Some(if is_pressed { left.min(self.step()) } else { left })
+    }
+
+    pub fn step(&self) -> Duration {
+        self.still_for / LOOKS
+    }
+}

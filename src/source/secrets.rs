@@ -1,0 +1,87 @@
+//! Which hosts get the secrets in the options. Unless `secretsFor` names them, each is for one host: the first.
+
+use std::collections::{HashMap, HashSet};
+
+use parking_lot::Mutex;
+use url::Url;
+use wildmatch::WildMatch;
+
+use crate::model::{Code, Failure, Remedy, Result, Withheld};
+use crate::net::{Dialer, Login};
+
+/// Sources that were given the same login share one secret.
+#[derive(Clone, Eq, Hash, PartialEq)]
+pub enum Secret {
+    Login(Login),
+    Headers,
+}
+
+/// Those of one source.
+pub struct Secrets<'a> {
+    pub given: Vec<Secret>,
+    pub hosts: Option<&'a [WildMatch]>,
+}
+
+impl<'a> Secrets<'a> {
+    /// For a protocol in which a user alone is no secret.
+    pub fn of_password(Dialer { given_login, secrets_for, .. }: &'a Dialer) -> Self {
+        let given = given_login.password.iter().map(|_| Secret::Login(given_login.clone()));
+        Self { given: given.collect(), hosts: secrets_for.as_deref() }
+    }
+}
+
+#[derive(Default)]
+struct Recipients {
+    first: Option<String>,
+    encrypted: HashSet<String>,
+}
+
+#[derive(Default)]
+pub struct SecretGuard(Mutex<HashMap<Secret, Recipients>>);
+
+impl Secret {
+    fn is_used_for(&self, url: &Url) -> bool {
+        match self {
+            Self::Login(given) => Login::of_url(url).is_none_or(|own| own.clone().or(given) != own),
+            Self::Headers => true,
+        }
+    }
+}
+
+impl SecretGuard {
+    /// For each listed URL, in list order. Asking again about one changes nothing.
+    pub fn judge(&self, Secrets { given, hosts }: Secrets<'_>, url: &Url) -> Result<Option<Withheld>> {
+        if given.is_empty() {
+            return Ok(None);
+        }
+        let host = url.host_str().unwrap_or_default().to_lowercase();
+        let with_port = url.port_or_known_default().map(|port| format!("{host}:{port}"));
+        let names = [Some(&*host), Some(host.trim_matches(['[', ']'])), with_port.as_deref()];
+        let is_named = |pattern: &WildMatch| names.iter().flatten().any(|name| pattern.matches(name));
+        let is_encrypted = !matches!(url.scheme(), "http" | "ftp");
+        let (mut all, mut withheld) = (self.0.lock(), None);
+        for secret in given {
+            let is_used = secret.is_used_for(url);
+            let Recipients { first, encrypted } = all.entry(secret).or_default();
+            if hosts.is_some_and(|hosts| !hosts.iter().any(is_named)) {
+                withheld = withheld.or(is_used.then_some(Withheld::OtherHost));
+                continue;
+            }
+            if is_used && hosts.is_none() && *first.get_or_insert_with(|| host.clone()) != host {
+                return Err(second_host(first.as_deref().unwrap_or_default(), &host));
+            }
+            if is_encrypted {
+                encrypted.insert(host.clone());
+            } else if is_used && encrypted.contains(&host) {
+                withheld = withheld.or(Some(Withheld::InClear));
+            }
+        }
+        Ok(withheld)
+    }
+}
+
+fn second_host(first: &str, second: &str) -> Failure {
+    let message =
+        format!("The login or headers that were given are for one host, but both {first} and {second} are listed");
+    Failure::new(Code::SecondHost, message).with_remedy(Remedy::SecretsFor)
+}
