@@ -6,8 +6,12 @@ const fs = require('node:fs')
 const { ftp, http, sftp } = require('../..')
 const { conformance } = require('../support/conformance.js')
 const {
+  NO_PURE_FTPD,
   OBEYING_PERMISSIONS: prefix,
+  startApache,
   startNginx,
+  startProftpd,
+  startPureFtpd,
   startRclone,
   startSshd,
   startVsftpd,
@@ -19,12 +23,28 @@ const ca = fs.readFileSync(fixture('ca.pem'))
 const password = 'never-to-be-shown'
 const withLogin = (url, user) => url.replace('//', `//${user}:${password}@`)
 
+const HTTP = { missing: { code: 'ERR_HTTP_STATUS', status: 404 } }
+
 for (const scheme of ['http', 'https']) {
   conformance(`nginx, ${scheme}`, {
-    missing: { code: 'ERR_HTTP_STATUS', status: 404 },
+    ...HTTP,
     async start(root) {
       const nginx = await startNginx(root)
       return { ...nginx, url: withLogin(nginx[scheme], 'me'), connect: () => http({ ca }) }
+    },
+  })
+}
+
+for (const [name, scheme, http2] of [
+  ['http', 'http'],
+  ['https', 'https'],
+  ['HTTP/2', 'https', true],
+]) {
+  conformance(`Apache, ${name}`, {
+    ...HTTP,
+    async start(root) {
+      const apache = await startApache(root, { http2 })
+      return { ...apache, url: withLogin(apache[scheme], 'me'), connect: () => http({ ca }) }
     },
   })
 }
@@ -43,6 +63,23 @@ for (const [name, options] of Object.entries({
       return { ...vsftpd, url: withLogin(vsftpd.url, 'anonymous'), connect: () => ftp({ ca }) }
     },
   })
+}
+
+// These read files as a user who is not root, and so need no `prefix`.
+for (const [server, start, unavailable] of [
+  ['ProFTPD', startProftpd],
+  ['Pure-FTPd', startPureFtpd, NO_PURE_FTPD],
+]) {
+  for (const [name, protocol] of Object.entries({ plain: 'ftp', 'explicit TLS': 'ftpes' })) {
+    conformance(`${server}, ${name}`, {
+      ...FTP,
+      unavailable,
+      async start(root) {
+        const daemon = await start(protocol, root, { password })
+        return { ...daemon, url: withLogin(daemon.url, daemon.user), connect: () => ftp({ ca }) }
+      },
+    })
+  }
 }
 
 const RCLONE_CANNOT = {
@@ -68,6 +105,14 @@ conformance('OpenSSH', {
     const sshd = await startSshd({ sftpPrefix: prefix })
     const { hostKey, login } = sshd
     return { ...sshd, url: sshd.url + root, connect: () => sftp({ hostKey, privateKey: login.privateKey }) }
+  },
+})
+
+conformance('ProFTPD, SFTP', {
+  ...SFTP,
+  async start(root) {
+    const proftpd = await startProftpd('sftp', root, { password })
+    return { ...proftpd, url: withLogin(proftpd.url, proftpd.user), connect: () => sftp({ hostKey: proftpd.hostKey }) }
   },
 })
 

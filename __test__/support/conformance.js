@@ -16,10 +16,11 @@ const { siteMaker } = require('./conformance/site.js')
  *
  * `server.missing` is the `{ code, status }` of the error for a file that is not there. `server.lists` says that it has
  * folders. `server.skip` maps the name of a test to the reason why this server cannot take it.
+ * `server.unavailable` is the reason, if there is one, why it cannot run here at all.
  */
 function conformance(name, server) {
   const tests = { ...fileTests, ...networkTests, ...(server.lists && folderTests) }
-  describe(name, () => {
+  describe(name, { skip: server.unavailable }, () => {
     for (const [title, body] of Object.entries(tests)) {
       test(title, { skip: server.skip?.[title], timeout: 60_000 }, (t) => body(siteMaker(t, server), server, t))
     }

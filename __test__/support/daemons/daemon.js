@@ -38,8 +38,9 @@ const descendantsOf = (pid) => childrenOf(pid).flatMap((child) => [child, ...des
 /**
  * `configure` gets a folder for the server's own files, and returns its arguments. `prefix` is a command that becomes
  * the server, such as `['ip', 'netns', 'exec', name]`. `env` gives its further environment, from the same arguments.
+ * `stopSignal` ends it.
  */
-async function startDaemon(command, { port, prefix = [], env }, configure) {
+async function startDaemon(command, { port, prefix = [], env, stopSignal = 'SIGTERM' }, configure) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), 'pooled-download-server-'))
   const write = (name, text) => {
     fs.writeFileSync(path.join(home, name), text)
@@ -51,7 +52,7 @@ async function startDaemon(command, { port, prefix = [], env }, configure) {
     env: { ...process.env, ...env?.(home, write) },
   })
   await once(child, 'spawn')
-  const kill = () => child.kill()
+  const kill = () => child.kill(stopSignal)
   process.once('exit', kill)
   const listening = `:${port.toString(16).toUpperCase().padStart(4, '0')} 00000000:0000 0A`
   // Asking the kernel, not connecting, leaves the server's count of clients at zero.
