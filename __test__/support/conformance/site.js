@@ -11,9 +11,11 @@ const { tempDir } = require('../util.js')
 const LONG_AGO = new Date('2020-02-03T04:05:06Z')
 const LATER = new Date('2021-03-04T05:06:07Z')
 
-/** `network` puts a relay with those settings in between. */
-const siteMaker = (t, server) => async (files, network) => {
-  const [root, out] = [tempDir(t), tempDir(t)]
+const encodePath = (name) => name.split('/').map(encodeURIComponent).join('/')
+
+/** A folder of old files that any user can read. `put` writes another. */
+function makeRoot(t, files) {
+  const root = tempDir(t)
   fs.chmodSync(root, 0o755)
   const put = (name, bytes, time = LONG_AGO) => {
     const file = path.join(root, name)
@@ -22,12 +24,17 @@ const siteMaker = (t, server) => async (files, network) => {
     fs.utimesSync(file, time, time)
   }
   for (const [name, bytes] of Object.entries(files)) put(name, bytes)
+  return { root, put }
+}
 
+/** `network` puts a relay with those settings in between. */
+const siteMaker = (t, server) => async (files, network) => {
+  const [{ root, put }, out] = [makeRoot(t, files), tempDir(t)]
   const running = await server.start(root)
   t.after(running.stop)
   const relay = network && (await startRelay(t, Number(new URL(running.url).port), network))
   const connect = () => (relay ? relay.route(running.connect) : running.connect())
-  const url = (name) => `${running.url}/${name.split('/').map(encodeURIComponent).join('/')}`
+  const url = (name) => `${running.url}/${encodePath(name)}`
 
   /** Resolves with what `onSaved` got, by path. */
   async function download(list, { max = 4, existing, ...options } = {}) {
@@ -43,4 +50,4 @@ const siteMaker = (t, server) => async (files, network) => {
 
 const statuses = (saved) => Object.fromEntries(Object.entries(saved).map(([name, { status }]) => [name, status]))
 
-module.exports = { LATER, LONG_AGO, siteMaker, statuses }
+module.exports = { LATER, LONG_AGO, encodePath, makeRoot, siteMaker, statuses }
