@@ -1,14 +1,12 @@
 'use strict'
 
 const assert = require('node:assert/strict')
-const { execFileSync } = require('node:child_process')
-const fs = require('node:fs')
-const path = require('node:path')
 const { describe, test } = require('node:test')
-const { CUT, FILES, LIST, itemOf, pathOf, serveSite } = require('./fixtures/format-1/site.js')
-const TIMES = require('./fixtures/format-1/times.json')
+const { FILES, LIST, itemOf, serveSite } = require('./fixtures/format-1/site.js')
+const { oldFolder } = require('./support/old-folder.js')
+const { CUT, pathOf, transfersOf } = require('./support/old-site.js')
 const { assertResumedAt, saveAll, suffixed } = require('./support/store.js')
-const { assertFolder, fixture, tempDir } = require('./support/util.js')
+const { assertFolder } = require('./support/util.js')
 
 const SIGNED = Object.keys(FILES).find((name) => name.startsWith('/signed/'))
 const NAMES = {
@@ -22,25 +20,13 @@ const NAMES = {
   '/two/large.txt': suffixed('large.txt', itemOf('/two/large.txt').url),
 }
 const contentsOf = (names) => Object.fromEntries(Object.entries(names).map(([url, name]) => [name, FILES[url].bytes]))
-const transfersOf = (server) => server.requests.splice(0).filter(({ method }) => method === 'GET')
-
-/** Node sets times to the microsecond, and format 1 needs a tenth of that. */
-function oldFolder(t) {
-  const folder = tempDir(t)
-  fs.cpSync(fixture('format-1/folder'), folder, { recursive: true })
-  for (const [name, time] of Object.entries(TIMES)) {
-    const date = new Date(time.slice(0, -9) * 1000).toISOString().replace('000Z', `${time.slice(-9)}Z`)
-    execFileSync('touch', ['-d', date, path.join(folder, name)])
-  }
-  return folder
-}
 
 describe('a folder that an earlier release left', { skip: process.platform === 'win32' }, () => {
   for (const existing of ['fail', 'overwrite', 'skip']) {
     test(`carries on with nothing fetched again, in any order, with existing: '${existing}'`, async (t) => {
       const server = await serveSite(t)
       for (const list of [LIST, LIST.toReversed()]) {
-        const folder = oldFolder(t)
+        const folder = oldFolder(t, 'format-1')
         await saveAll(folder, list, { existing, split: false })
         assertFolder(folder, contentsOf(NAMES))
         const transfers = transfersOf(server)
@@ -54,7 +40,7 @@ describe('a folder that an earlier release left', { skip: process.platform === '
     test(`keeps its names when a new URL wants one, with existing: '${existing}'`, async (t) => {
       const [server, added] = [await serveSite(t), itemOf('/2026/data.csv')]
       for (const rest of [LIST, []]) {
-        const folder = oldFolder(t)
+        const folder = oldFolder(t, 'format-1')
         await saveAll(folder, [added, ...rest], { existing, split: false })
         await saveAll(folder, LIST, { existing, split: false })
         assertFolder(folder, contentsOf({ ...NAMES, '/2026/data.csv': suffixed('data.csv', added.url) }))
@@ -64,7 +50,7 @@ describe('a folder that an earlier release left', { skip: process.platform === '
   }
 
   test('keeps a name that came from a signed URL once the signature is renewed', async (t) => {
-    const [server, folder] = [await serveSite(t), oldFolder(t)]
+    const [server, folder] = [await serveSite(t), oldFolder(t, 'format-1')]
     await saveAll(folder, [itemOf(SIGNED).url])
     assert.deepEqual(await saveAll(folder, [itemOf(SIGNED).url.replaceAll('=1', '=2')]), [`unchanged ${NAMES[SIGNED]}`])
     assert.deepEqual(transfersOf(server), [])
