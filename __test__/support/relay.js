@@ -19,9 +19,10 @@ async function greet(client) {
 
 /**
  * `cutAfter`: the first socket to carry so many bytes is cut. `bytesPerMs`: the speed of each socket. `admits`: how
- * many sockets to `port` may be open, beyond which it hangs up.
+ * many sockets to `port` may be open, beyond which it hangs up. `alias`: a port that stands for `port`, on a host of
+ * any name.
  */
-async function startRelay(t, port, { cutAfter = Infinity, bytesPerMs, admits = Infinity } = {}) {
+async function startRelay(t, port, { cutAfter = Infinity, bytesPerMs, admits = Infinity, alias } = {}) {
   const server = net.createServer({ allowHalfOpen: true, noDelay: true })
   const { open, port: ownPort } = await listen(t, server)
   const relay = { open, links: [], cuts: 0, refused: 0, mostSessions: 0 }
@@ -64,14 +65,14 @@ async function startRelay(t, port, { cutAfter = Infinity, bytesPerMs, admits = I
 
   server.on('connection', (client) =>
     greet(client).then(
-      (target) => carry(client, target),
+      (target) => carry(client, target === alias ? port : target),
       () => client.destroy(),
     ),
   )
   relay.bytes = () => relay.links.reduce((sum, { bytes }) => sum + bytes, 0)
   /** The source that `create` makes goes through the relay. */
   relay.route = (create) => {
-    process.env.ALL_PROXY = `socks5://127.0.0.1:${ownPort}`
+    process.env.ALL_PROXY = `${alias ? 'socks5h' : 'socks5'}://127.0.0.1:${ownPort}`
     try {
       return create()
     } finally {

@@ -40,9 +40,10 @@ function recordedRanges(folder, name) {
   return fs.existsSync(record) ? fs.readFileSync(record, 'utf8').split('\n')[6] : undefined
 }
 
-/** Asserts at which byte each request went on: 0 for the whole file. */
-function assertResumedAt(requests, expected) {
-  const starts = requests.map(({ headers }) => Number(/\d+/.exec(headers.range ?? '0')))
+const startOf = ({ headers }) => Number(/\d+/.exec(headers.range ?? '0'))
+
+/** Asserts at which byte each transfer went on: 0 for the whole file. */
+function assertStartedAt(starts, expected) {
   const isNear = (start, gap) => start > 0 && start <= gap && start >= gap - OVERLAP
   assert.deepEqual(
     starts.map((start, index) => (isNear(start, expected[index]) ? expected[index] : start)),
@@ -50,4 +51,17 @@ function assertResumedAt(requests, expected) {
   )
 }
 
-module.exports = { assertResumedAt, copyInPlace, hiddenName, methodsOf, recordedRanges, saveAll, suffixed }
+/** The same for HTTP requests. */
+const assertResumedAt = (requests, expected) => assertStartedAt(requests.map(startOf), expected)
+
+module.exports = {
+  assertResumedAt,
+  assertStartedAt,
+  copyInPlace,
+  hiddenName,
+  methodsOf,
+  recordedRanges,
+  saveAll,
+  startOf,
+  suffixed,
+}
