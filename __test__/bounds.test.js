@@ -88,7 +88,7 @@ test('endless listings share one bound on memory', async (t) => {
   const lines = Buffer.from('type=file; a\r\n'.repeat(40_000))
   const MLSD = (session) =>
     session.send((socket) => new Promise((resolve) => Readable.from(forever(lines)).pipe(socket).on('close', resolve)))
-  const { url } = await serveFtp(t, {}, { on: { MLSD } })
+  const { url } = await serveFtp(t, { a: '' }, { on: { MLSD } })
   const { stdout } = await runScript(`
     const list = Array(8).fill({ url: '${url()}', recursive: true })
     pooledDownload(pooledDownload.ftp(), () => {}, list, 8, { stopOnError: false, distribution: 'fastest' })
@@ -126,7 +126,7 @@ describe('a slow onSaved holds the run back', () => {
           .map((name) => `type=file; ${name}\r\n`)
           .join(''),
       )
-    const list = [{ url: (await serveFtp(t, {}, { on: { MLSD } })).url(), recursive: true }]
+    const list = [{ url: (await serveFtp(t, { a: '' }, { on: { MLSD } })).url(), recursive: true }]
     await assertBounded(
       (options) => pooledDownload(ftp(), toDirectory(tempDir(t)), list, 8, { ...options, dryRun: true }),
       9000,
@@ -149,7 +149,13 @@ describe('a slow onSaved holds the run back', () => {
 test('a directory that is removed ends the run once', { skip: process.platform === 'win32' }, async (t) => {
   const [out, failures] = [tempDir(t), []]
   const server = await serve(t, (request, response, { requests }) => {
-    if (requests.length === 30) fs.rmSync(out, { recursive: true, maxRetries: 20, retryDelay: 1 })
+    while (requests.length === 30 && fs.existsSync(out)) {
+      try {
+        fs.rmSync(out, { recursive: true })
+      } catch (error) {
+        assert.equal(error.code, 'ENOTEMPTY')
+      }
+    }
     sendFile(request, response, Buffer.from('a'))
   })
   const run = pooledDownload(http(), toDirectory(out), range(500).map(server.url), 8, {

@@ -4,7 +4,8 @@ const assert = require('node:assert/strict')
 const { describe, test } = require('node:test')
 const { pooledDownload, ServerBusyError } = require('..')
 const { raise, recordingPool } = require('./support/pool.js')
-const { range, rejectionOf, sleep } = require('./support/util.js')
+const { serve } = require('./support/server.js')
+const { range, rejectionOf, sleep, tempDir } = require('./support/util.js')
 
 const run = (pool, list, max, options) => pooledDownload(pool.connect, pool.save, list, max, options)
 

@@ -6,10 +6,12 @@ const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const path = require('node:path')
 const { describe, test } = require('node:test')
+const { OBEYING_PERMISSIONS } = require('../support/daemons/index.js')
+const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { STRACE_ARGUMENTS, replay } = require('../support/power-cut.js')
 const { LONG_AGO, sendFile, serve } = require('../support/server.js')
 const { methodsOf, suffixed } = require('../support/store.js')
-const { ROOT, assertFolder, bytesOf, filesIn, range, sleep, start, tempDir } = require('../support/util.js')
+const { CLI, ROOT, assertFolder, bytesOf, filesIn, range, sleep, start, tempDir } = require('../support/util.js')
 
 const LARGE = 2 ** 21
 
@@ -131,6 +133,51 @@ test('a full or read-only disk stops the fetching', async (t) => {
     assert.ok(output.includes(`ERR_WRITE ${code}`), output.join('\n'))
     assert.ok(server.requests.length < 100, `${server.requests.length} requests`)
   }
+})
+
+test('a path of nearly 4,000 bytes fails no other file', async (t) => {
+  const [{ url }, folder] = [await serve(t), fs.mkdtempSync(`/var/tmp/${'long-'.repeat(45)}`)]
+  // Node cannot reach so deep.
+  t.after(() => start('rm', ['-rf', folder]).done)
+  const list = [{ url: url('deep'), path: `${`${'d'.repeat(245)}/`.repeat(16)}deep.txt` }, ...range(20).map(url)]
+  const output = await download(['env'], folder, list)
+  assert.deepEqual(
+    output.map((line) => line.split(' ')[0]),
+    list.map(() => 'saved'),
+  )
+})
+
+test('under umask 222, folders are made, and files resume, keep their names and are overwritten', async (t) => {
+  const files = { '1/a': Buffer.from('one'), '2/a': Buffer.from('two'), large: bytesOf('large', LARGE) }
+  const [options, folder] = [{ stopAt: 1_500_000, hangUp: true }, path.join(tempDir(t), 'new/out')]
+  const server = await serveFiles(t, files, options)
+  const list = [server.url('1/a'), server.url('2/a'), { url: server.url('large'), path: 'in/deep/large' }]
+  const run = () =>
+    download([...OBEYING_PERMISSIONS, 'sh', '-c', 'umask 222 && exec "$@"', 'sh'], folder, list, {
+      existing: 'overwrite',
+    })
+  await run()
+  delete options.stopAt
+  files['1/a'] = Buffer.from('new')
+  await run()
+  assertFolder(folder, { a: 'new', [suffixed('a', list[1])]: 'two', 'in/deep/large': files.large })
+  assert.ok(server.requests.findLast(({ url }) => url === '/large').headers.range)
+  assert.equal(fs.statSync(path.join(folder, 'in/deep/large')).mode & 0o777, 0o444)
+})
+
+test('nothing is taken from a mailbox for a folder that cannot be written to', async (t) => {
+  const [server, folder] = [await DROP_BOXES.FTP(t, { a: 'a' }, { isMailbox: true }), tempDir(t)]
+  fs.chmodSync(folder, 0o555)
+  const [command, ...args] = [...OBEYING_PERMISSIONS, process.execPath, CLI, '-d', `${folder}/new`, ...server.urls]
+  assert.match((await start(command, args).done).stderr, /Permission denied/)
+  assert.deepEqual(server.files, { a: 'a' })
+})
+
+test('a netrc may come from a pipe', async (t) => {
+  const server = await DROP_BOXES.FTP(t, { a: 'a' })
+  const script = 'echo "machine 127.0.0.1 login me password word" | "$@" --netrc-file /dev/stdin'
+  await start('sh', ['-c', script, 'sh', process.execPath, CLI, '-d', tempDir(t), ...server.urls]).done
+  assert.deepEqual(server.sent('PASS'), ['PASS word'])
 })
 
 test('a directory that tells case apart keeps both names, and no trace of finding that out', async (t) => {

@@ -35,9 +35,10 @@ for (const existing of ['fail', 'overwrite', 'skip']) {
           const server = await serve(t)
           const gaps = Object.keys(partial).map((name) => fs.statSync(path.join(folder, hiddenName(name, 'part'))).size)
           const run = () => download(server, folder, isReversed ? list.toReversed() : list, existing)
-          assert.deepEqual(await run(), { ...all(finished, 'unchanged'), ...all(partial, 'downloaded') })
+          const there = existing === 'skip' ? 'skipped' : 'unchanged'
+          assert.deepEqual(await run(), { ...all(finished, there), ...all(partial, 'downloaded') })
           assertStartedAt(server.transfers(), gaps)
-          assert.deepEqual(await run(), all({ ...finished, ...partial }, 'unchanged'))
+          assert.deepEqual(await run(), all({ ...finished, ...partial }, there))
           assert.deepEqual(server.transfers(), [])
         })
       }

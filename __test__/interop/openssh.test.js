@@ -215,3 +215,17 @@ for (const [name, save] of Object.entries({
     assert.ok(Number.parseInt(stdout, 10) < 200 * MIB, `it grew by ${stdout} bytes`)
   })
 }
+
+test('a server whose only key exchange is with a group of 2,048 bits', async (t) => {
+  const moduli = fs
+    .readFileSync('/etc/ssh/moduli', 'utf8')
+    .split('\n')
+    .filter((line) => line.split(' ')[4] === '2047')
+  const file = path.join(folderWith(t, { moduli: `${moduli.join('\n')}\n` }), 'moduli')
+  const sshd = await startSshd({ settings: `KexAlgorithms diffie-hellman-group-exchange-sha256\nModuliFile ${file}` })
+  t.after(sshd.stop)
+  const [saved, { hostKey, login }] = [[], sshd]
+  const save = (contents) => saved.push(`${contents}`)
+  await pooledDownload(sftp({ hostKey, privateKey: login.privateKey }), save, [sshd.url + file], 1, { stillFor: 0 })
+  assert.deepEqual([moduli.length > 0, saved], [true, [fs.readFileSync(file, 'utf8')]])
+})

@@ -58,15 +58,17 @@ const fileTests = {
     assertFolder(out, files)
   },
 
-  async 'a changed file is refused, or overwritten if that is asked for'(makeSite) {
+  async 'a changed file is refused, or overwritten if that is asked for'(makeSite, { lists }) {
     const { download, urls, out, put } = await makeSite({ kept: 'same', changed: 'first' })
     await download(urls)
     put('changed', 'other', LATER)
-    await assert.rejects(download(urls), { code: 'ERR_FILE_EXISTS' })
-    assertFolder(out, { kept: 'same', changed: 'first' })
+    const { code, keptAs } = await rejectionOf(download(urls))
+    assert.equal(code, 'ERR_FILE_EXISTS')
+    const aside = lists ? { [keptAs]: 'other' } : {}
+    assertFolder(out, { kept: 'same', changed: 'first', ...aside })
     const saved = await download(urls, { existing: 'overwrite' })
     assert.deepEqual(statuses(saved), { kept: 'unchanged', changed: 'downloaded' })
-    assertFolder(out, { kept: 'same', changed: 'other' })
+    assertFolder(out, { kept: 'same', changed: 'other', ...aside })
   },
 
   async 'missing files fail alone, and no password is shown'(makeSite, { missing }) {

@@ -4,7 +4,7 @@ const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const path = require('node:path')
 const pooledDownload = require('../../..')
-const { assertFolder, filesIn, rejectionOf } = require('../util.js')
+const { assertFolder, filesIn, range, rejectionOf, sleep } = require('../util.js')
 const { AWKWARD } = require('./files.js')
 const { LATER, statuses } = require('./site.js')
 
@@ -38,6 +38,28 @@ const folderTests = {
     }
     await pooledDownload(connect(), save, [{ url: url(''), recursive: true }], 4)
     assert.deepEqual(saved, Object.fromEntries(Object.entries(TREE).map(([name, text]) => [name, [text, 1]])))
+  },
+
+  async 'a name with byte 255 arrives'(makeSite) {
+    const { connect, url, root } = await makeSite({})
+    const file = Buffer.concat([Buffer.from(`${root}/a`), Buffer.from([255, 251, 120, 255])])
+    fs.writeFileSync(file, 'found')
+    const saved = []
+    await pooledDownload(connect(), (contents) => saved.push(`${contents}`), [{ url: url(''), recursive: true }], 1, {
+      stillFor: 0,
+    })
+    assert.deepEqual(saved, ['found'])
+  },
+
+  async 'a file that is being uploaded is saved whole'(makeSite) {
+    const { download, url, root, out } = await makeSite({ old: 'old' })
+    const append = () => fs.appendFileSync(path.join(root, 'new'), '.')
+    append()
+    const uploaded = (async () => {
+      for (const _ of range(5)) await sleep(100).then(append)
+    })()
+    await Promise.all([uploaded, download([{ url: url(''), recursive: true }], { stillFor: 700 })])
+    assertFolder(out, { old: 'old', new: '......' })
   },
 
   async 'include and exclude choose among them'(makeSite) {

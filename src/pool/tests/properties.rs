@@ -165,7 +165,10 @@ fn without_options_the_first_failure_ends_the_run() {
         let length = world.length;
         let record = simulate(config, world);
 
-        assert_eq!(record.saved.len() + record.failed.len() + record.skipped, record.starts.len());
+        assert_eq!(
+            record.saved.len() + record.failed.len() + record.repeated_fatal + record.skipped,
+            record.starts.len()
+        );
         assert_closed_together(&record);
         match record.outcome.expect("an outcome") {
             Outcome::Done | Outcome::CloseFailed(_) => assert_eq!(arrived(&record), length),

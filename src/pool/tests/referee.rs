@@ -32,6 +32,8 @@ pub struct Record {
     pub saved: BTreeMap<ItemId, Duration>,
     pub failed: BTreeMap<ItemId, Duration>,
     pub failed_attempts: usize,
+    /// The saves that failed for a reason that had already ended the run.
+    pub repeated_fatal: usize,
     pub retries_asked: usize,
     pub skipped: usize,
     pub connects: usize,
@@ -98,6 +100,7 @@ pub struct Referee {
     in_flight: usize,
     saves: usize,
     must_halt: bool,
+    has_met_fatal: bool,
     is_aborted: bool,
 }
 
@@ -114,6 +117,7 @@ impl Referee {
             in_flight: 0,
             saves: 0,
             must_halt: false,
+            has_met_fatal: false,
             is_aborted: false,
         }
     }
@@ -201,6 +205,8 @@ impl Referee {
                 }
                 if let Event::SaveFailed(_, _, fault) = *event {
                     self.must_halt |= self.config.stop_on_error || fault == Fault::Fatal;
+                    self.record.repeated_fatal +=
+                        usize::from(fault == Fault::Fatal && std::mem::replace(&mut self.has_met_fatal, true));
                     self.taken.remove(&item);
                 } else {
                     assert!(self.record.saved.insert(item, now).is_none(), "{item} was saved twice");

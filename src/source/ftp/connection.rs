@@ -70,6 +70,7 @@ impl Connection {
             while self.control.is_waiting() {
                 let reply = self.control.next().await?;
                 self.absorb(reply);
+                self.control.is_broken |= self.transfer.has_started_twice && !self.transfer.is_over;
             }
             Ok(())
         };

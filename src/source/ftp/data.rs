@@ -110,8 +110,9 @@ impl Data {
         if connection.server.pipelines() && cut.is_none() {
             ask_ahead(connection).await;
         }
-        let limit = if cut.is_some() { connection.grace } else { connection.server.dialer.stall_timeout };
-        let outcome = match connection.outcome(limit).await {
+        let is_short = cut.is_some() || self.expected.length.is_some_and(|length| self.received < length);
+        let limit = if is_short { connection.grace } else { connection.server.dialer.stall_timeout };
+        let outcome = match connection.outcome(limit, is_short).await {
             // A server that is closing the connection says nothing about the transfer.
             Ok(reply) if reply.code == 421 && is_whole => None,
             Ok(reply) if reply.is_done() => Some(reply),
@@ -151,7 +152,7 @@ impl Data {
 async fn ask_ahead(connection: &mut Connection) {
     if !std::mem::replace(&mut connection.transfer.has_asked_for_port, true) {
         let commands: Vec<_> =
-            connection.transfer.check.take().into_iter().chain([connection.passive_command()]).collect();
+            connection.transfer.unsent_check().into_iter().chain([connection.passive_command()]).collect();
         let _ = connection.control.send(&commands).await;
     }
 }

@@ -143,6 +143,7 @@ fn unix_listings_are_read() {
         file(b"a -> b", 9, Listed::Minute(at("2020-02-03 04:05:00"))),
         other("folder", Kind::Folder),
         other("link", Kind::Link),
+        other("null", Kind::Special),
     ];
     assert_eq!(entries(UNIX, Format::Text), expected);
 }

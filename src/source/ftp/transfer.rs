@@ -3,6 +3,7 @@
 //! Commands may follow RETR before it has ended: NOOP, MDTM, or the next transfer's EPSV. Some servers answer those at
 //! once and some afterwards, so here replies are told apart by their codes and not by their order.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -10,7 +11,7 @@ use futures::future::{BoxFuture, MaybeDone, maybe_done};
 
 use super::command::Command;
 use super::connection::Connection;
-use super::control::within;
+use super::control::{lost, within};
 use super::reply::Reply;
 use crate::model::{Fault, Result};
 use crate::net::Stream;
@@ -24,9 +25,12 @@ pub struct Transfer {
     /// Whether a NOOP or an EPSV was sent right behind it.
     pub is_followed: bool,
     pub has_asked_for_port: bool,
-    /// The MDTM that is to show whether the file changed on the way, until it is sent, and then its reply.
+    /// The MDTM that is to show whether the file changed on the way, and its reply.
     pub check: Option<Command>,
-    pub time_after: Option<Reply>,
+    has_sent_check: bool,
+    time_after: Option<Reply>,
+    /// Pure-FTPd ends a transfer that broke with a second 150, and owes its last reply for ever.
+    pub has_started_twice: bool,
     /// Whether the server gave the next port in mid-transfer, which may have cut this one short.
     pub was_overtaken: bool,
     success: Option<Reply>,
@@ -37,6 +41,9 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    pub fn unsent_check(&mut self) -> Option<Command> {
+        self.check.clone().filter(|_| !std::mem::replace(&mut self.has_sent_check, true))
+    }
     pub fn was_dropped(&self) -> bool {
         self.is_requested && !self.is_over
     }
@@ -90,7 +97,7 @@ impl Connection {
         let mut opening = self.open(socket);
         self.transfer.is_requested = true;
         if self.server.known.lock().queues == Some(true) {
-            commands.extend(self.transfer.check.take());
+            commands.extend(self.transfer.unsent_check());
             commands.push(self.passive_command());
             (self.transfer.is_followed, self.transfer.has_asked_for_port) = (true, true);
         }
@@ -118,9 +125,14 @@ impl Connection {
             if self.transfer.is_probe && refusal.code == 550 {
                 (self.server.known.lock().queues, self.was_too_bold) = (None, false);
             }
-            // Servers limit the transfers under way with any of these codes.
             let failure = refusal.failure();
-            return Err(if failure.fault == Fault::Transient { failure.with_fault(Fault::Declined) } else { failure });
+            if failure.fault != Fault::Transient {
+                return Err(failure);
+            }
+            // Servers limit the transfers under way with any of these codes. ProFTPD then answers twice, and counts the
+            // connection as transferring until its next command.
+            self.control.is_broken = true;
+            return Err(failure.with_fault(Fault::Declined));
         }
         Ok(match opening {
             MaybeDone::Future(handshake) => handshake.await,
@@ -130,16 +142,30 @@ impl Connection {
     }
 
     /// The reply that ended the transfer.
-    pub async fn outcome(&mut self, limit: Duration) -> Result<Reply> {
-        self.read_until(limit, |_| false).await?;
+    pub async fn outcome(&mut self, limit: Duration, is_short: bool) -> Result<Reply> {
+        self.read_until(limit, if is_short { |transfer| transfer.has_started_twice } else { |_| false }).await?;
+        if is_short && self.transfer.has_started_twice && self.transfer.success.is_none() {
+            self.control.is_broken = true;
+            return Err(lost(&ErrorKind::UnexpectedEof.into()));
+        }
         self.transfer.success.as_ref().or(self.transfer.likeliest.as_ref()).cloned().ok_or_else(|| self.garbled())
     }
 
     /// After a transfer that has ended well: the file's time, unless the server will not say.
     pub async fn time_after(&mut self) -> Option<Reply> {
-        if let Some(check) = self.transfer.check.take() {
-            self.control.send(&[check]).await.ok()?;
+        let is_in_step = !self.transfer.has_sent_check || self.read_check().await;
+        // One that was sent before the end may have been refused for that, or passed over.
+        if self.transfer.time_after.is_none() {
+            self.control.send(&[self.transfer.check.take()?]).await.ok()?;
+            let is_answered = self.read_check().await;
+            self.control.is_broken |= !(is_in_step && is_answered);
         }
+        self.transfer.check = None;
+        self.transfer.time_after.take()
+    }
+
+    /// False if replies that are owed did not come.
+    async fn read_check(&mut self) -> bool {
         let grace = self.grace;
         let read = async {
             while self.control.is_waiting() && self.transfer.time_after.is_none() {
@@ -148,10 +174,7 @@ impl Connection {
             }
             Ok(())
         };
-        if within(grace, read).await.is_err() {
-            self.control.is_broken = true;
-        }
-        self.transfer.time_after.take()
+        within(grace, read).await.is_ok()
     }
 
     /// Reads until `is_enough`, or until it is known how the transfer ended.
@@ -173,8 +196,8 @@ impl Connection {
     pub fn absorb(&mut self, reply: Reply) {
         let transfer = &mut self.transfer;
         if reply.is_preliminary() {
-            transfer.has_started = true;
-        } else if reply.code == 213 {
+            transfer.has_started_twice |= std::mem::replace(&mut transfer.has_started, true);
+        } else if reply.code == 213 || (reply.code == 550 && transfer.success.is_some()) {
             transfer.time_after = Some(reply);
         } else if matches!(reply.code, 227 | 229) && transfer.has_asked_for_port {
             if transfer.is_followed && transfer.success.is_none() && transfer.likeliest.is_none() {

@@ -55,20 +55,8 @@ impl Download {
         download
     }
 
-    /// A server that reads only from the start refuses any other offset, each time. Then it is the whole file.
-    pub async fn or_from_start(mut self, read_ahead: ReadAhead) -> Result<(Self, bool)> {
-        match self.fill().await {
-            Err(refusal) if refusal.status.is_some() => {
-                let end = self.file.length.unwrap_or(u64::MAX);
-                let mut whole = Self::start(self.file, 0..end, self.read_size, read_ahead);
-                whole.fill().await.map(|()| (whole, true))
-            }
-            result => result.map(|()| (self, false)),
-        }
-    }
-
     /// Waits for the next bytes, or the end.
-    async fn fill(&mut self) -> Result<()> {
+    pub async fn fill(&mut self) -> Result<()> {
         while self.checked.is_empty() {
             self.ask_ahead();
             let Some(next) = self.batches.front_mut() else { break };

@@ -135,12 +135,14 @@ impl Session for SftpSession {
             _ => 0..length,
         };
         let read_size = self.limits.get().map_or(USUAL_READ, |limits| limits.read_size);
-        let (start, read_ahead) = (range.start, || ReadAhead::new(self.budget.clone()));
-        let download = Download::start(file, range, read_size, read_ahead());
-        let (download, is_whole) =
-            if start > 0 { Box::pin(download.or_from_start(read_ahead())).await? } else { (download, false) };
-        let (start, body) = (if is_whole { 0 } else { start }, Box::new(download));
-        Ok(Reply::Here(Content { version, start, offers_parts: !is_whole, name: None, body }))
+        let start = range.start;
+        let mut body = Box::new(Download::start(file, range, read_size, ReadAhead::new(self.budget.clone())));
+        if start > 0 && unless_refused(body.fill().await)?.is_none() {
+            // A server that reads only from the start would refuse this offset every time.
+            drop(body);
+            return self.read(source::Request { part: None, ..request }).await;
+        }
+        Ok(Reply::Here(Content { version, start, offers_parts: true, name: None, body }))
     }
 
     async fn stat(&self, request: source::Request<'_>) -> Result<Reply<Option<Version>>> {

@@ -144,6 +144,7 @@ impl Namer {
             return Ok(Some(claim));
         }
         if owner.is_some() || plain.len() > LONGEST_NAME {
+            self.table.want(key, source);
             return self.claim_new_suffixed(claimant).map(Some);
         }
         match self.survey.holder(plain, location, source)? {

@@ -43,6 +43,8 @@ pub struct Commit {
     contents: Arc<Contents>,
     /// That of `contents`, until its name turns out to be taken.
     target: Arc<Target>,
+    /// The hidden name that an unnamed file has been given. Once it has had one, it cannot be linked again without.
+    linked: Option<Partial>,
     /// Whether its server may not give it again.
     is_only_copy: bool,
     /// Why it is on its way to a name beside its own.
@@ -83,6 +85,7 @@ impl Commit {
             target: target.clone(),
             contents,
             is_only_copy,
+            linked: None,
             refusal: None,
             version: Version { modified: version.modified, ..Version::default() },
             label,
@@ -181,7 +184,7 @@ impl Commit {
         None
     }
 
-    fn link_or_rename(&self) -> io::Result<()> {
+    fn link_or_rename(&mut self) -> io::Result<()> {
         let Contents { folder, file, partial, .. } = &*self.contents;
         let name = self.target.name();
         if folder.file_system == FileSystem::Other {
@@ -192,13 +195,12 @@ impl Commit {
         {
             system::copy_permissions(&old, if_possible(folder.open(name))?.as_ref(), file)?;
         }
-        match partial {
+        // A link cannot replace a file, and a rename can.
+        if self.may_replace && partial.is_none() && self.linked.is_none() {
+            self.linked = Some(Partial::link(folder, name, file)?);
+        }
+        match partial.as_ref().or(self.linked.as_ref()) {
             Some(partial) => partial.rename_to(name, self.may_replace),
-            // A link cannot replace a file, and a rename can.
-            None if self.may_replace => {
-                let partial = Partial::link(folder, name, file)?;
-                partial.rename_to(name, true).inspect_err(|_| partial.release())
-            }
             None => system::link_unnamed(file, &folder.dir, name),
         }
     }
@@ -214,6 +216,7 @@ impl Commit {
 
     fn finish(mut self: Box<Self>, result: Result<Saved>) {
         self.contents.remove();
+        self.linked.iter().for_each(Partial::release);
         self.report.result = Some(match (self.refusal.take(), result) {
             (None, result) => result,
             (Some(refusal), Err(_)) => Err(refusal),
