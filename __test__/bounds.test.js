@@ -166,3 +166,15 @@ test('a directory that is removed ends the run once', { skip: process.platform =
   assert.deepEqual([failures.length, fs.existsSync(out)], [1, false])
   assert.ok(server.requests.length < 100, `${server.requests.length} requests`)
 })
+
+test('a folder that is removed between two files is made again', async (t) => {
+  const [out, { url }, saved] = [tempDir(t), await serve(t), []]
+  async function* list() {
+    yield { url: url('a'), path: 'sub/a' }
+    await until(() => saved.length > 0)
+    fs.rmSync(`${out}/sub`, { recursive: true })
+    yield { url: url('b'), path: 'sub/b' }
+  }
+  await pooledDownload(http(), toDirectory(out), list(), 1, { onSaved: (file) => saved.push(file) })
+  assert.deepEqual(fs.readdirSync(`${out}/sub`), ['b'])
+})

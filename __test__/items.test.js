@@ -166,6 +166,8 @@ test("a field that is nearly one of ours is refused, and the user's own are not"
     { szie: 2 },
     { mirror: url('b') },
     { recursve: true },
+    { sah256: '0'.repeat(64) },
+    { m5d: '0'.repeat(32) },
   ]) {
     await assert.rejects(run(fields), { code: 'ERR_INVALID_ITEM', message: /Did you mean/ }, Object.keys(fields)[0])
   }

@@ -39,6 +39,34 @@ for (const [protocol, serve] of Object.entries(DROP_BOXES)) {
       })
     }
 
+    test('a file of the wrong size, or over maxFileSize, is left on the server', async (t) => {
+      const files = { long: '12345', wrong: '12' }
+      const server = await serve(t, { a: 'a', ...files }, { isMailbox: true })
+      const list = [server.url('a'), server.url('long'), { url: server.url('wrong'), size: 3 }]
+      const { errors } = await rejectionOf(
+        pooledDownload(server.connect(), toDirectory(tempDir(t)), list, 1, { maxFileSize: 4, stopOnError: false }),
+      )
+      assert.deepEqual(
+        errors.map(({ cause }) => cause.code),
+        ['ERR_TOO_LARGE', 'ERR_CHECKSUM'],
+      )
+      assert.deepEqual(server.files, files)
+    })
+
+    test('a file that is found fresh when it is opened is not lost to a timeout or an abort', async (t) => {
+      const [server, out, aborted] = [await serve(t, { old: 'o', new: 'n' }), tempDir(t), tempDir(t)]
+      server.times.new = Date.now()
+      await pooledDownload(server.connect(), toDirectory(out), server.urls, 1, { stillFor: 3000, timeout: 2000 })
+      assertFolder(out, { old: 'o', new: 'n' })
+      assert.equal(server.opens(), 2)
+
+      server.times.new = Date.now()
+      await rejectionOf(
+        pooledDownload(server.connect(), toDirectory(aborted), server.urls, 1, { signal: AbortSignal.timeout(2000) }),
+      )
+      assert.match(fs.readdirSync(aborted).sort().join(), /^new\.kept-\w{8},old$/)
+    })
+
     test('each file that cannot get its name is kept once', async (t) => {
       const [server, out] = [await serve(t, { a: 'one' }), folderWith(t, { a: 'old' })]
       const keep = async () =>

@@ -11,7 +11,11 @@ const { assertFolder, bytesOf, tempDir } = require('./support/util.js')
 
 const MIB = 2 ** 20
 const FILE = bytesOf('file', 7 * MIB)
-const [TAG, DATE] = [{ etag: '"1"' }, { 'last-modified': LONG_AGO }]
+const [TAG, HASH, DATE] = [
+  { etag: '"5e0be100-20"' },
+  { etag: `"${'c0ffee'.repeat(6)}"` },
+  { 'last-modified': LONG_AGO },
+]
 
 /** Every answer is cut after 2 MiB. `targetOf` gets the number of the redirect. */
 async function serveBehind(t, targetOf, validators, fileOf = () => FILE) {
@@ -28,7 +32,8 @@ async function serveBehind(t, targetOf, validators, fileOf = () => FILE) {
 const jwt = () => `f?jwt=${randomBytes(60).toString('hex')}&v=1`
 
 for (const [name, targetOf, validators] of [
-  ['a long token', jwt, TAG],
+  ['a long token', jwt, HASH],
+  ['a token of base64url in the path', (count) => `aB3dE6gH9j-kL2mN5pQ8r_sT${count}/f`, TAG],
   ['a long token, with only a date', jwt, DATE],
   ['a UUID', () => `f?ticket=${randomUUID()}`, TAG],
   ['a short token', (count) => `f?t=${count}`, TAG],
@@ -44,7 +49,7 @@ for (const [name, targetOf, validators] of [
 }
 
 test('a rerun behind a long token transfers nothing', async (t) => {
-  const [{ list, requests }, out] = [await serveBehind(t, jwt, TAG), tempDir(t)]
+  const [{ list, requests }, out] = [await serveBehind(t, jwt, HASH), tempDir(t)]
   await pooledDownload(http(), toDirectory(out), list, 1, { retries: 1 })
   requests.length = 0
   await pooledDownload(http(), toDirectory(out), list, 1)
@@ -57,6 +62,7 @@ test('a rerun behind a long token transfers nothing', async (t) => {
 for (const [first, second] of [
   ['v1/f', 'v2/f'],
   ['f?id=1', 'f?id=2'],
+  [`f?sha=${'a'.repeat(32)}`, `f?sha=${'b'.repeat(32)}`],
 ]) {
   test(`${second} does not continue ${first}, though only its start differs`, async (t) => {
     const other = Buffer.concat([Buffer.from('other'), FILE.subarray(5)])
@@ -66,3 +72,32 @@ for (const [first, second] of [
     assertFolder(out, { a: other })
   })
 }
+
+test('a tag of time and size does not vouch for a file under another id', async (t) => {
+  let id
+  const [{ list }, out] = [
+    await serveBehind(
+      t,
+      () => `f?sha=${id}`,
+      TAG,
+      (url) => Buffer.from(url.slice(-32)),
+    ),
+    tempDir(t),
+  ]
+  for (id of ['a'.repeat(32), 'b'.repeat(32)]) {
+    await pooledDownload(http(), toDirectory(out, { existing: 'overwrite' }), list, 1)
+    assertFolder(out, { a: id })
+  }
+})
+
+test('a file resumes behind tokens that are good for one request', async (t) => {
+  const [live, out] = [new Set(), tempDir(t)]
+  const { url } = await serve(t, (request, response) => {
+    if (request.url === '/a') return redirect(response, [...live.add(`/${randomUUID()}/f`)].at(-1))
+    if (!live.delete(request.url)) return response.writeHead(403).end()
+    const from = Number(/\d+/.exec(request.headers.range ?? '0'))
+    sendFile(request, response, FILE, { validators: TAG, stopAt: from + 2 * MIB, hangUp: true })
+  })
+  await pooledDownload(http(), toDirectory(out), [url('a')], 1, { retries: 1 })
+  assertFolder(out, { a: FILE })
+})

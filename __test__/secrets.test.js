@@ -125,3 +125,12 @@ test('the command line reads its whole list first, and --secrets-for lets it go 
   assert.equal((await run('-i', 'list', '-u', 'me:hunter2', '--secrets-for', 'example.com,localhost')).code, 0)
   assert.deepEqual(told(server), ['/b'])
 })
+
+test('a mirror gets no secret that its own URL would not get', async (t) => {
+  const { port, requests, url } = await serve(t, (request, response) =>
+    response.writeHead(request.url === '/b' ? 200 : 404).end(),
+  )
+  const item = { url: `http://guest:guest@127.0.0.1:${port}/a`, mirrors: [url('b')] }
+  await pooledDownload(http({ user: 'me', password: 'secret', secretsFor: 'localhost' }), () => {}, [item], 1)
+  assert.equal(requests.find(({ url }) => url === '/b').headers.authorization, undefined)
+})

@@ -3,12 +3,15 @@
 // Files that are still being written, and servers whose clocks are wrong.
 
 const assert = require('node:assert/strict')
+const { createHash } = require('node:crypto')
 const { text } = require('node:stream/consumers')
 const { describe, test } = require('node:test')
-const { pooledDownload, toDirectory } = require('..')
+const { pooledDownload, sftp, toDirectory } = require('..')
 const { workspace } = require('./support/cli.js')
 const { DROP_BOXES } = require('./support/drop-boxes.js')
-const { assertFolder, tempDir } = require('./support/util.js')
+const { answer } = require('./support/sftp-session.js')
+const { TRUSTING, serveSftp } = require('./support/ssh-server.js')
+const { assertFolder, sleep, tempDir } = require('./support/util.js')
 
 const HOUR = 3_600_000
 const stillFor = 600
@@ -49,6 +52,27 @@ for (const [protocol, serve] of Object.entries(DROP_BOXES)) {
         assertFolder(out, { a: 'a', b: 'b', new: '.'.repeat(15) })
       })
     }
+
+    for (const check of [{ size: 15 }, { md5: createHash('md5').update('.'.repeat(15)).digest('hex') }]) {
+      test(`it is waited for though its item has ${Object.keys(check)}`, async (t) => {
+        const [server, out] = [await serve(t, { a: 'a' }), tempDir(t)]
+        upload(t, server, 'new', 15)
+        await saveTo(out, server, [server.url('a'), { url: server.url('new'), ...check }])
+        assertFolder(out, { a: 'a', new: '.'.repeat(15) })
+      })
+    }
+
+    test('one change during a download that outlasts giveUpAfter is no failure', async (t) => {
+      const onRead = async () => {
+        if (server.files.f === 'bbbb') return
+        server.files.f = 'bbbb'
+        server.times.f = Date.now()
+        await sleep(1500)
+      }
+      const [server, out] = [await serve(t, { f: 'aaaa' }, { onRead }), tempDir(t)]
+      await saveTo(out, server, server.urls, { giveUpAfter: 1000 })
+      assertFolder(out, { f: 'bbbb' })
+    })
 
     for (const stream of [false, true]) {
       test(`it reaches the user's own save whole, with stream: ${stream}`, async (t) => {
@@ -150,3 +174,13 @@ describe('FTP alone', { concurrency: true }, () => {
     assertFolder(out, { a: 'four' })
   })
 })
+
+for (const stream of [false, true]) {
+  test(`an upload is waited for where only an open file is described, with stream: ${stream}`, async (t) => {
+    const [server, saved] = [await serveSftp(t, {}, { on: { STAT: () => answer.status(3) } }), []]
+    upload(t, server, 'new', 10)
+    const save = async (contents) => saved.push(stream ? await text(contents) : `${contents}`)
+    await pooledDownload(sftp({ ...TRUSTING, stream }), save, [server.url('new')], 1, { stillFor })
+    assert.deepEqual(saved, ['.'.repeat(10)])
+  })
+}

@@ -188,8 +188,11 @@ class Download {
   async #filesIn(folders) {
     /** @type {Entry[]} */
     const files = []
-    /** @param {{ item: Entry }} result */
-    const keep = ({ item }) => files.push({ ...item })
+    /**
+     * An item's size is checked, and a listed one may be that of an unfinished upload.
+     * @param {{ item: Entry }} result
+     */
+    const keep = ({ item }) => files.push(Object.assign({ ...item }, { size: undefined }))
     await this.#call(folders, {
       dryRun: true,
       stopOnError: false,

@@ -92,7 +92,7 @@ function fieldsOf(value, url) {
   /** @param {'include' | 'exclude'} name */
   const globs = (name) => field(name, value[name], 'a glob or an array of globs', toTexts(toText)) ?? []
   for (const key of Object.keys(value)) {
-    const problem = PLAIN_FIELDS.has(key) ? undefined : nearMissProblem(key, fieldNear(key), value)
+    const problem = key === 'url' || OTHER_CHECKSUM.test(key) ? undefined : nearMissProblem(key, fieldNear(key), value)
     if (problem) throw new ItemProblem(problem)
   }
   const path = field('path', value.path, 'a string', toText)

@@ -5,6 +5,9 @@
 /** @param {unknown} value */
 const isTexts = (value) => [value].flat().every((text) => typeof text === 'string' || text instanceof URL)
 
+/** @param {unknown} value */
+const isDigest = (value) => /^[\da-f]{32,}$/i.test(String(value))
+
 /**
  * Each field, and the values that make a near name suspect. So `site: 'north'` is not taken for `size`.
  * @type {Record<string, (value: any) => boolean>}
@@ -17,6 +20,11 @@ const FIELDS = {
   recursive: (value) => typeof value === 'boolean',
   include: isTexts,
   exclude: isTexts,
+  md5: isDigest,
+  sha1: isDigest,
+  sha256: isDigest,
+  sha512: isDigest,
+  checksum: isDigest,
 }
 
 /** @param {string} text */

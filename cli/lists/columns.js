@@ -2,6 +2,7 @@
 
 // What the name of a table's column, or of a JSON property, stands for.
 
+const { fieldNear } = require('../../lib/near-miss.js')
 const { ALGORITHMS } = require('./entry.js')
 
 /** @param {string} name */
@@ -43,7 +44,12 @@ function checksumKind(name) {
     return 'unsupported'
   }
   const isGeneric = /^(file|content)?(checksums?|hash|hashes|digest|sha|integrity)(value)?$/.test(words.join(''))
-  return ALGORITHMS.find((algorithm) => words.includes(algorithm)) ?? (isGeneric ? 'any' : undefined)
+  const named = ALGORITHMS.find((algorithm) => words.includes(algorithm)) ?? (isGeneric ? 'any' : undefined)
+  // A slip such as `sha265` must not leave files unverified.
+  return (
+    named ??
+    (/\d/.test(name) && ALGORITHMS.some((algorithm) => algorithm === fieldNear(name)) ? 'unsupported' : undefined)
+  )
 }
 
 module.exports = { checksumKind, isPathName, urlRank }

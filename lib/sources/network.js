@@ -36,9 +36,14 @@ const isString = (value) => typeof value === 'string'
 const isText = (value) => isString(value) || ArrayBuffer.isView(value)
 const somePem = expecting('PEM text or bytes, or an array of those', (value) => [value].flat().every(isText))
 
-const someHosts = expecting("a host such as 'example.com' or '*.example.com', or an array of those", (value) =>
-  [value].flat().every((host) => isString(host) && /^[^\s/@,]+$/.test(host)),
+const aHost = expecting(
+  "a host such as 'example.com' or '*.example.com', or an array of those",
+  (host) => isString(host) && /^[^\s/@,]+$/.test(host),
 )
+/** @type {import('../arguments.js').Check} */
+function someHosts(name, value) {
+  for (const host of [value].flat()) aHost(name, host)
+}
 
 const NETWORK_OPTIONS = {
   connectTimeout: aDuration,

@@ -194,7 +194,8 @@ impl Intake {
             return if is_plain { Ok(None) } else { Err(refusal()) };
         };
         for mirror in &task.state.lock().other_mirrors {
-            Address::of_mirror(mirror, &task.item, sources)?;
+            let (source, url) = sources.find(mirror)?;
+            source.endpoint(url)?;
         }
         if let Some(withheld) = sources.withhold(&task.item.location)? {
             Arc::make_mut(&mut task.item).withheld = Some(withheld);

@@ -7,12 +7,13 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::bounds::bound;
 use super::context::{Context, FileRules};
 use super::meter::Meter;
 use super::plan::OVERLAP;
+use super::report::Report;
 use super::servers::Address;
 use crate::model::{Code, Failure, Item, Location, Version, Zone, place};
+use crate::pool::{Event, Operation};
 use crate::source::{Content, Part, Reply, Request, Session, joined};
 
 const MOST_REDIRECTS: u8 = 20;
@@ -24,10 +25,15 @@ pub struct Route {
     target: Option<Box<Url>>,
     /// Once that has been weighed: the earlier target that this one stands for, if any.
     alias: Option<Option<Box<str>>>,
+    /// What comparing the file's start has shown: whether the redirects lead to the file that was begun.
+    comparison: Option<bool>,
     redirects: u8,
+    has_compared_here: bool,
     has_left_origin: bool,
     has_asked_version: bool,
     has_rewound: bool,
+    /// Whether the look that comes before opening the file is done.
+    pub may_open: bool,
 }
 
 /// Why work on a session ends before it is done.
@@ -61,8 +67,9 @@ pub struct Link<'a> {
     pub has_answer: bool,
     /// Whether the request that the pool allowed for has been made.
     has_asked: bool,
-    /// The item's own URL, if `item` is a mirror's.
-    pub mirrored: Option<&'a Url>,
+    pub is_mirror: bool,
+    /// As the pool knows it.
+    pub operation: Option<Operation>,
 }
 
 impl<'a> Link<'a> {
@@ -87,7 +94,8 @@ impl<'a> Link<'a> {
             has_heard,
             has_answer: false,
             has_asked: false,
-            mirrored: None,
+            is_mirror: false,
+            operation: None,
         }
     }
 
@@ -101,6 +109,17 @@ impl<'a> Link<'a> {
 
     pub fn is_usable(&self) -> bool {
         self.session.is_usable()
+    }
+
+    pub fn carries_several(&self) -> bool {
+        self.session.width() > 1
+    }
+
+    /// What follows does not count against `timeout`.
+    pub fn stop_clock(&mut self) {
+        if let Some((context, operation)) = self.context.zip(self.operation.take()) {
+            context.report(Report::Event(Event::Untimed(operation)));
+        }
     }
 
     pub fn zone(&self) -> Zone {
@@ -141,6 +160,19 @@ impl<'a> Link<'a> {
     }
 
     pub async fn read(&mut self, part: Option<Part<'_>>) -> Flow<Content> {
+        let result = self.read_once(part).await;
+        let is_refused = matches!(result, Err(Stop::Failed(Failure { status: Some(400..500), .. })));
+        if !(is_refused && self.route.has_compared_here) {
+            return result;
+        }
+        // The comparison may have used up a token that is good for one request.
+        self.route =
+            Route { comparison: self.route.comparison, has_asked_version: true, has_rewound: true, ..Route::default() };
+        self.stay_for(self.url()?)?;
+        Box::pin(self.read_once(part)).await
+    }
+
+    async fn read_once(&mut self, part: Option<Part<'_>>) -> Flow<Content> {
         loop {
             if let Some(part) = part.filter(|_| self.route.target.is_some() && self.route.alias.is_none()) {
                 Box::pin(self.weigh_target(part)).await?;
@@ -160,7 +192,6 @@ impl<'a> Link<'a> {
                         part.filter(|part| part.of.is_same_as(&content.version)).and_then(|part| part.of.length);
                     content.version.length = content.version.length.or(known);
                     content.name = content.name.or_else(|| self.route.target.as_deref().and_then(last_segment));
-                    content = bound(content, self.item, self.rules.largest)?;
                     content.body = self.meter.watch(content.body, self.has_heard.clone());
                     return Ok(content);
                 }
@@ -179,11 +210,25 @@ impl<'a> Link<'a> {
             self.route.alias = Some(Some(if is_same { earlier } else { &target }.into()));
             return Ok(());
         }
+        let is_same = match self.route.comparison.take() {
+            Some(is_same) => is_same,
+            None => {
+                let Some(is_same) = self.compare_start(part).await? else { return Ok(()) };
+                (self.route.comparison, self.route.has_compared_here) = (Some(is_same), true);
+                is_same
+            }
+        };
+        self.route.alias = Some(is_same.then(|| earlier.into()));
+        Ok(())
+    }
+
+    /// `None` if the request was redirected.
+    async fn compare_start(&mut self, part: Part<'_>) -> Flow<Option<bool>> {
         let end = OVERLAP.min(part.start.max(1));
         let start = Part { start: 0, end: Some(end), ..part };
         self.begin("Comparing", Some(start))?;
         let mut body = match self.session.read(self.request(Some(start))?).await? {
-            Reply::Moved(url) => return self.follow(url),
+            Reply::Moved(url) => return self.follow(url).map(|()| None),
             Reply::Here(content) => content.body,
         };
         let mut bytes = bytes::Bytes::new();
@@ -192,9 +237,7 @@ impl<'a> Link<'a> {
         {
             bytes = joined(bytes, chunk);
         }
-        self.route.alias =
-            Some(bytes.get(..end as usize).is_some_and(|start| part.held.starts_with(start)).then(|| earlier.into()));
-        Ok(())
+        Ok(Some(bytes.get(..end as usize).is_some_and(|start| part.held.starts_with(start))))
     }
 
     pub fn url(&self) -> Result<&Url, Failure> {
@@ -204,10 +247,7 @@ impl<'a> Link<'a> {
 
     fn request<'b>(&'b self, part: Option<Part<'b>>) -> Result<Request<'b>, Failure> {
         let url = self.url()?;
-        // A mirror is often somebody else's server, so it gets no more secrets than a redirect's target.
-        let has_left_origin = self.route.has_left_origin
-            || self.item.withheld.is_some()
-            || self.mirrored.is_some_and(|own| own.origin() != url.origin());
+        let has_left_origin = self.route.has_left_origin || self.item.withheld.is_some();
         Ok(Request { url, item: self.item, has_left_origin, part, ignores_size: self.rules.ignores_size })
     }
 
@@ -250,7 +290,7 @@ impl<'a> Link<'a> {
         match (&self.route.alias, &self.route.target) {
             (Some(Some(alias)), _) => Some(alias.to_string()),
             (_, Some(target)) => Some(Location::Url(Url::clone(target)).identity().into()),
-            _ => self.mirrored.map(|_| self.item.location.identity().into()),
+            _ => self.is_mirror.then(|| self.item.location.identity().into()),
         }
     }
 

@@ -111,4 +111,8 @@ impl Body for Watched {
     fn other_form_matches(&self) -> bool {
         self.body.other_form_matches()
     }
+
+    fn other_form_length(&self) -> Option<u64> {
+        self.body.other_form_length()
+    }
 }

@@ -40,9 +40,11 @@ pub struct Operation {
     pub work: Work,
 }
 
-enum Done {
-    Reported(Ending),
-    Whole(Whole),
+/// What outlives the work, if that is stopped.
+#[derive(Default)]
+struct Held {
+    collected: Option<Box<sequence::Collected>>,
+    whole: Option<Whole>,
 }
 
 impl Operation {
@@ -50,28 +52,36 @@ impl Operation {
         let Self { context, task, connection, item, .. } = &self;
         let requested = task.requested();
         let mut link = Link::new(&*self.session, &self.address, &requested, &context.meter, Some(context));
-        link.mirrored = task.item.location.url().filter(|_| !Arc::ptr_eq(&requested, &task.item));
+        (link.is_mirror, link.operation) = (!Arc::ptr_eq(&requested, &task.item), Some((*connection, Some(*item))));
         link.route = task.state.lock().route.clone();
         let mut transfer = Transfer::new(task, &context.meter, context.setup.is_dry_run);
         let is_own = !matches!(self.work, Work::Part | Work::Check);
-        let mut collected = task.state.lock().collected.take_if(|_| is_own);
+        let mut held = Held { collected: task.state.lock().collected.take_if(|_| is_own), whole: None };
         let has_heard = link.has_heard.clone();
         let mut reader = Reader::new(link, task.state.lock().sighting.take_if(|_| is_own));
         let result = {
             let work = pin!(async {
-                match self.work(&mut reader, &mut transfer, &mut collected).await {
+                match self.work(&mut reader, &mut transfer, &mut held).await {
                     Err(stop) => Err(Box::pin(reader.excuse(stop)).await),
                     done => done,
                 }
             });
             supervise(context, (*connection, Some(*item)), &has_heard, stop, work).await
         };
-        let (ending, whole) = match result {
-            Ok(Done::Whole(whole)) => (Ending::Committing, Some(whole)),
-            Ok(Done::Reported(ending)) => (ending, None),
-            Err(stop) => {
+        let Held { collected, mut whole } = held;
+        let ending = match result {
+            Ok(ending) => ending,
+            Err(mut stop) => {
+                if let (Some(whole), Stop::Failed(failure)) = (whole.take(), &mut stop)
+                    && reader.is_unsettled()
+                    && !reader.has_changed()
+                {
+                    // It could not be watched to the end, and the server may not give it again.
+                    let kept_as = whole.keep_aside(failure.clone()).await;
+                    task.state.lock().kept_as = kept_as;
+                }
                 let is_of_no_use = match &stop {
-                    Stop::Failed(failure) if failure.is_gone() => reader.link.mirrored.is_none(),
+                    Stop::Failed(failure) if failure.is_gone() => !reader.link.is_mirror,
                     Stop::Failed(failure) => {
                         matches!(failure.code, Code::Checksum | Code::StillChanging | Code::TooLarge)
                     }
@@ -79,7 +89,7 @@ impl Operation {
                     Stop::Moved(_) => false,
                 };
                 let kept = transfer.wind_up(is_of_no_use).await + collected.as_ref().map_or(0, |held| held.kept());
-                (self.ending_of(stop, kept, reader.link.has_answer), None)
+                self.ending_of(stop, kept, reader.link.has_answer)
             }
         };
         if is_own {
@@ -101,8 +111,12 @@ impl Operation {
     }
 
     fn ending_of(&self, stop: Stop, kept: u64, has_answer: bool) -> Ending {
-        let most_kept = &mut self.task.state.lock().most_kept;
-        let has_gained = kept > std::mem::replace(most_kept, kept.max(*most_kept));
+        let (most_kept, kept_as) = {
+            let state = &mut *self.task.state.lock();
+            let most_kept = kept.max(state.most_kept);
+            (std::mem::replace(&mut state.most_kept, most_kept), state.kept_as.clone())
+        };
+        let has_gained = kept > most_kept;
         match stop {
             Stop::Moved(address) => Ending::Moved(address),
             Stop::Deferred(wait) => {
@@ -111,7 +125,8 @@ impl Operation {
                 }
                 Ending::Deferred(wait)
             }
-            Stop::Failed(mut failure) => {
+            Stop::Failed(failure) => {
+                let mut failure = kept_as.into_iter().fold(failure, Failure::kept_as);
                 failure
                     .remedy
                     .take_if(|remedy| *remedy == Remedy::IgnoreSize && !self.address.source.traits().serves_uploads);
@@ -129,14 +144,9 @@ impl Operation {
         }
     }
 
-    async fn work(
-        &self,
-        reader: &mut Reader<'_>,
-        transfer: &mut Transfer<'_>,
-        collected: &mut Option<Box<sequence::Collected>>,
-    ) -> Flow<Done> {
+    async fn work(&self, reader: &mut Reader<'_>, transfer: &mut Transfer<'_>, held: &mut Held) -> Flow<Ending> {
         let destination = self.task.state.lock().destination.clone();
-        Ok(Done::Reported(match (self.work, &self.task.folder, destination, self.context.setup.delivery) {
+        Ok(match (self.work, &self.task.folder, destination, self.context.setup.delivery) {
             (Work::Check, ..) => Box::pin(check(&mut reader.link)).await?,
             (Work::Part, ..) => Box::pin(self.help(&mut reader.link)).await?,
             (_, Some(folder), ..) => {
@@ -145,22 +155,23 @@ impl Operation {
             (_, _, Some(destination), _) => {
                 match transfer.run(&mut Remote { operation: self, reader }, destination).await? {
                     Fetched::Whole(whole) => {
+                        let whole = held.whole.insert(whole);
                         reader.confirm(&whole.version, whole.is_pieced).await?;
-                        return Ok(Done::Whole(whole));
+                        Ending::Committing
                     }
                     Fetched::Kept(saved) => Ending::Kept(saved),
                     Fetched::Planned => Ending::Planned,
                 }
             }
             (.., Delivery::Buffer { limit }) => {
-                Ending::Buffer(Box::pin(sequence::collect(reader, collected, limit)).await?)
+                Ending::Buffer(Box::pin(sequence::collect(reader, &mut held.collected, limit)).await?)
             }
             (.., Delivery::Stream) => {
                 let hand_over = |chunks| self.context.report(Report::Streaming(self.connection, self.item, chunks));
                 Box::pin(sequence::stream(reader, hand_over)).await?;
                 Ending::Streamed
             }
-        }))
+        })
     }
 
     async fn help(&self, link: &mut Link<'_>) -> Flow<Ending> {

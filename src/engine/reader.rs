@@ -1,11 +1,12 @@
 //! A link that gives a file only once it has held still, on a server that others upload to.
 //!
-//! A file that has been opened may be gone from a mailbox. So where it may be fresh, its time is asked for first.
-//! If it turns out fresh only when it is opened, it is fetched all the same, and watched before it is saved.
+//! A file that has been opened may be gone from a mailbox. So where it may be fresh, or of the wrong size, it is looked
+//! at first. If it turns out fresh only when it is opened, it is fetched all the same, and watched before it is saved.
 
+use super::bounds::{bound, check_largest};
 use super::link::{Flow, Link, Stop};
 use super::stillness::{Sighting, Stillness};
-use crate::model::{Failure, Fault, Remedy, Version};
+use crate::model::{Code, Failure, Fault, Remedy, Version};
 use crate::source::{Content, Part};
 
 pub struct Reader<'a> {
@@ -39,33 +40,46 @@ impl<'a> Reader<'a> {
     /// For bytes that are handed on as they come.
     pub async fn read_settled(&mut self) -> Flow<Content> {
         let content = self.open(None, true).await?;
-        self.defer_if_unsettled().map(|()| content)
+        if self.link.carries_several() { Box::pin(self.watch()).await } else { self.defer_if_unsettled() }?;
+        Ok(content)
     }
 
     async fn open(&mut self, part: Option<Part<'_>>, must_look: bool) -> Flow<Content> {
-        if let Some(stillness) = self.stillness {
-            let is_due = match &self.sighting {
-                Some(sighting) => sighting.unsettled_since.is_some(),
-                None => {
-                    must_look
-                        || stillness.is_worth_a_look(
-                            self.link.item(),
-                            &self.link.address.uploads.lock(),
-                            self.link.zone(),
-                        )
-                }
-            };
-            if is_due && !self.has_looked {
-                Box::pin(self.look()).await?;
-            }
-            self.defer_if_unsettled()?;
+        let (item, largest) = (self.link.item(), self.link.rules.largest);
+        if !self.link.route.may_open {
+            self.look_first(must_look).await?;
+            self.link.route.may_open = true;
         }
         let content = self.link.read(part).await?;
+        self.link.route.may_open = false;
         self.observe(&content.version)?;
+        self.sighting.iter_mut().for_each(|sighting| sighting.has_been_opened = true);
         if self.has_changed() {
             self.defer_if_unsettled()?;
         }
-        Ok(content)
+        Ok(bound(content, item, largest)?)
+    }
+
+    async fn look_first(&mut self, must_look: bool) -> Flow<()> {
+        let (item, largest) = (self.link.item(), self.link.rules.largest);
+        let may_not_fit = (item.size.is_some() || (largest.is_some() && item.listed.is_none()))
+            && self.link.address.source.traits().serves_uploads
+            && !self.link.has_answer;
+        if !may_not_fit && (self.has_looked || !self.is_due_for_a_look(must_look)) {
+            return self.defer_if_unsettled();
+        }
+        let Some(Version { length, .. }) = Box::pin(self.look()).await? else { return Ok(()) };
+        self.defer_if_unsettled()?;
+        Ok(length.map_or(Ok(()), |length| check_largest(length, largest).and(item.check_size(length)))?)
+    }
+
+    fn is_due_for_a_look(&self, must_look: bool) -> bool {
+        let Some(stillness) = self.stillness else { return false };
+        match &self.sighting {
+            Some(sighting) => sighting.unsettled_since.is_some(),
+            None if must_look => true,
+            None => stillness.is_worth_a_look(self.link.item(), &self.link.address.uploads.lock(), self.link.zone()),
+        }
     }
 
     /// For a file that has arrived whole. With `is_pieced`, no one answer has vouched for all of it.
@@ -76,17 +90,20 @@ impl<'a> Reader<'a> {
                 return Err(Failure::changed().into());
             }
         }
+        if self.is_unsettled() { Box::pin(self.watch()).await } else { Ok(()) }
+    }
+
+    /// Waits for a file that has been opened to hold still, and is deferred if it changes.
+    async fn watch(&mut self) -> Flow<()> {
         while let Some(stillness) = self.stillness.filter(|_| self.is_unsettled()) {
+            self.link.stop_clock();
             self.link.allow_request();
-            self.look().await?;
-            // Waiting here counts against `timeout`.
-            let has_time = self
-                .link
-                .context
-                .and_then(|context| context.timeout)
-                .is_none_or(|timeout| timeout > stillness.still_for * 2);
+            if self.look().await?.is_none() {
+                // A look that is refused shows nothing, and there is nothing more to wait for.
+                break;
+            }
             match self.defer_if_unsettled() {
-                Err(Stop::Deferred(wait)) if has_time && !self.has_changed() => {
+                Err(Stop::Deferred(wait)) if !self.has_changed() => {
                     tokio::time::sleep(wait.min(stillness.step())).await
                 }
                 result => return result,
@@ -95,36 +112,48 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A file whose bytes did not fit its size or time has not failed, if it is being written.
+    /// A file whose bytes did not fit its size, time or checksum has not failed, if it is being written.
     pub async fn excuse(&mut self, stop: Stop) -> Stop {
-        let is_suspect = matches!(&stop, Stop::Failed(failure) if failure.remedy == Some(Remedy::IgnoreSize) && failure.fault == Fault::Transient);
-        let Some(before) = self.sighting.as_ref().filter(|_| is_suspect).map(|sighting| sighting.changes) else {
-            return stop;
+        let (Stop::Failed(failure), Some(sighting)) = (&stop, &self.sighting) else { return stop };
+        let before = sighting.changes;
+        let looked = match failure {
+            Failure { code: Code::Checksum, .. } => self.watch().await,
+            Failure { remedy: Some(Remedy::IgnoreSize), fault: Fault::Transient, .. } => {
+                self.link.allow_request();
+                self.look().await.and_then(|_| self.defer_if_unsettled())
+            }
+            _ => return stop,
         };
-        self.link.allow_request();
-        let Ok(Some(version)) = self.link.stat_again().await else { return stop };
-        match self.observe(&version).map_err(Stop::from).and_then(|()| self.defer_if_unsettled()) {
-            Err(instead) if self.sighting.as_ref().is_some_and(|sighting| sighting.changes > before) => instead,
-            _ => stop,
-        }
+        looked.err().filter(|_| self.sighting.as_ref().is_some_and(|now| now.changes > before)).unwrap_or(stop)
     }
 
     pub fn has_changed(&self) -> bool {
         self.sighting.as_ref().is_some_and(|sighting| sighting.changes > 0)
     }
 
-    fn is_unsettled(&self) -> bool {
+    /// Whether the file has yet to hold still.
+    pub fn is_unsettled(&self) -> bool {
         self.sighting.as_ref().is_some_and(|sighting| sighting.unsettled_since.is_some())
     }
 
-    async fn look(&mut self) -> Flow<()> {
-        let version = self.link.stat_again().await?;
-        self.observe(version.as_ref().unwrap_or(&Version::default()))?;
-        if let Some(sighting) = self.sighting.as_mut().filter(|_| version.is_none()) {
-            // A look that is refused shows nothing, and there is nothing more to wait for.
-            sighting.unsettled_since = None;
+    /// `None` if the server will not say.
+    async fn look(&mut self) -> Flow<Option<Version>> {
+        let mut version = self.link.stat_again().await?;
+        let describes_paths = {
+            let uploads = &mut *self.link.address.uploads.lock();
+            (uploads.has_answered, uploads.describes_paths) = (true, uploads.describes_paths || version.is_some());
+            uploads.describes_paths
+        };
+        // Some describe only a file that is open. One that has been opened before has nothing more to lose.
+        if !describes_paths && self.sighting.as_ref().is_some_and(|sighting| sighting.has_been_opened) {
+            self.link.allow_request();
+            version = match self.link.read(None).await {
+                Err(Stop::Failed(Failure { status: Some(_), .. })) => None,
+                content => Some(content?.version),
+            };
         }
-        Ok(())
+        version.iter().try_for_each(|version| self.observe(version))?;
+        Ok(version)
     }
 
     fn observe(&mut self, version: &Version) -> Result<(), Failure> {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::stillness::Uploads;
 use super::task::Task;
-use crate::model::{Failure, Item, Location, Result};
+use crate::model::{Failure, Item, Result};
 use crate::pool::{Event, ServerId};
 use crate::source::{Endpoint, Source, Sources};
 
@@ -27,28 +27,12 @@ impl Address {
 
     /// Items tend to have the address of the one before, and sharing that saves memory.
     pub fn of_next(item: &Item, sources: &Sources, last: &mut Option<Arc<Self>>) -> Result<Arc<Self>> {
-        let (source, endpoint) = endpoint_of(&item.location, item.withheld.is_some(), sources)?;
+        let (source, url) = sources.find(&item.location)?;
+        let endpoint =
+            Endpoint { is_foreign: item.withheld.is_some() && source.traits().logs_in, ..source.endpoint(url)? };
         last.take_if(|last| last.endpoint != endpoint);
         Ok(last.get_or_insert_with(|| Self::new(source, endpoint)).clone())
     }
-
-    pub fn of_mirror(location: &Location, item: &Item, sources: &Sources) -> Result<Arc<Self>> {
-        let is_same_origin =
-            item.location.url().zip(location.url()).is_some_and(|(own, url)| {
-                (own.scheme(), own.host(), own.port()) == (url.scheme(), url.host(), url.port())
-            });
-        let (source, endpoint) = endpoint_of(location, item.withheld.is_some() || !is_same_origin, sources)?;
-        Ok(Self::new(source, endpoint))
-    }
-}
-
-fn endpoint_of<'a>(
-    location: &'a Location,
-    is_foreign: bool,
-    sources: &'a Sources,
-) -> Result<(&'a Arc<dyn Source>, Endpoint)> {
-    let (source, url) = sources.find(location)?;
-    Ok((source, Endpoint { is_foreign: is_foreign && source.traits().logs_in, ..source.endpoint(url)? }))
 }
 
 impl fmt::Display for Address {

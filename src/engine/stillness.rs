@@ -21,6 +21,8 @@ pub struct Stillness {
 pub struct Uploads {
     pub clock: Clock,
     pub has_answered: bool,
+    /// Whether it has ever described a file that was not open.
+    pub describes_paths: bool,
     last_fresh: Option<Instant>,
 }
 
@@ -29,8 +31,10 @@ pub struct Sighting {
     version: Version,
     /// `None` once it has held still, and for one that was old to begin with.
     pub unsettled_since: Option<Instant>,
-    first: Instant,
+    /// Since when it has kept changing, at most `still_for` before the first change was seen.
+    restless_since: Instant,
     pub changes: u32,
+    pub has_been_opened: bool,
 }
 
 impl Stillness {
@@ -40,11 +44,14 @@ impl Stillness {
 
     /// Whether a round trip is worth it, to see the file's time before opening it.
     pub fn is_worth_a_look(&self, item: &Item, server: &Uploads, zone: Zone) -> bool {
-        let Some(listed) = &item.listed else {
-            return !server.has_answered || server.last_fresh.is_some_and(|at| at.elapsed() < self.still_for);
-        };
+        if item.listed.is_none()
+            && (!server.has_answered || server.last_fresh.is_some_and(|at| at.elapsed() < self.still_for))
+        {
+            return true;
+        }
         let span = self.still_for + if zone == Zone::Utc { Duration::ZERO } else { LISTING_GRAIN };
-        listed.modified.is_some_and(|time| server.clock.may_be_fresh(time, span, zone, SystemTime::now()))
+        let modified = item.listed.as_ref().map_or(item.modified, |listed| listed.modified);
+        modified.is_some_and(|time| server.clock.may_be_fresh(time, span, zone, SystemTime::now()))
     }
 
     /// Takes in what the server has just said of the file. Fails if that has kept changing for too long.
@@ -57,7 +64,8 @@ impl Stillness {
     ) -> Result<()> {
         let (modified, now, today) = (version.modified, Instant::now(), SystemTime::now());
         let sighting = last.get_or_insert_with(|| {
-            Box::new(Sighting { version: Version::default(), unsettled_since: None, first: now, changes: 0 })
+            let (version, unsettled_since, changes, has_been_opened) = Default::default();
+            Box::new(Sighting { version, unsettled_since, restless_since: now, changes, has_been_opened })
         });
         let before = std::mem::replace(
             &mut sighting.version,
@@ -72,7 +80,9 @@ impl Stillness {
         if version.contradicts(&before) {
             modified.into_iter().for_each(|time| server.clock.saw_change_at(time, today));
             (sighting.unsettled_since, sighting.changes) = (Some(now), sighting.changes + 1);
-            if now - sighting.first + self.step() > self.give_up_after {
+            if sighting.changes == 1 {
+                sighting.restless_since = now - (now - sighting.restless_since).min(self.still_for);
+            } else if now - sighting.restless_since + self.step() > self.give_up_after {
                 let message = format!(
                     "The file is still being written: it has not held still for {} ms",
                     self.still_for.as_millis()

@@ -13,6 +13,7 @@ use super::stillness::Sighting;
 use super::walk::Folder;
 use crate::model::{Failure, Item, Location};
 use crate::pool::Work;
+use crate::source::Sources;
 use crate::store::Destination;
 
 /// An item as the user gave it.
@@ -40,6 +41,8 @@ pub struct State {
     /// Why its last attempt failed. With `is_impossible`, why it gets none.
     pub failure: Option<Box<Failure>>,
     pub is_impossible: bool,
+    /// Where an attempt that failed has left the whole file.
+    pub kept_as: Option<Box<str>>,
     /// The most bytes that an attempt has left for the next.
     pub most_kept: u64,
     /// How often it has met a session that had died unnoticed.
@@ -76,9 +79,9 @@ impl Task {
         }
     }
 
-    pub fn turn_to_next_mirror(&self) {
+    pub fn turn_to_next_mirror(&self, sources: &Sources) {
         let state = &mut *self.state.lock();
-        state.mirror = state.other_mirrors.pop().map(|location| Arc::new(Item { location, ..Item::clone(&self.item) }));
+        state.mirror = state.other_mirrors.pop().map(|location| Arc::new(sources.mirror_of(&self.item, location)));
         (state.route, state.sighting) = Default::default();
     }
 

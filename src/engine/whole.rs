@@ -6,9 +6,9 @@ use bytes::Bytes;
 
 use super::assembly::check_length;
 use super::meter::Meter;
-use crate::model::{Item, Result, Version};
+use crate::model::{Failure, Item, Result, Version};
 use crate::source::{Content, joined};
-use crate::store::{Destination, Saved, StagedFile};
+use crate::store::{Copies, Destination, Saved, StagedFile};
 
 /// A file up to this size waits in memory, so that it is written while the server works on the next request.
 const LARGEST_HELD: u64 = 64 * 1024;
@@ -50,6 +50,13 @@ impl Whole {
 
     /// `done` is called once, on any thread, maybe before this returns.
     pub fn commit(self, is_only_copy: bool, done: impl FnOnce(Result<Saved>) + Send + 'static) {
-        self.file.commit(&self.version, &self.unwritten, is_only_copy, done);
+        self.file.commit(&self.version, &self.unwritten, if is_only_copy { Copies::Only } else { Copies::Many }, done);
+    }
+
+    /// Saves it beside its name, and tells where that is.
+    pub async fn keep_aside(self, failure: Failure) -> Option<Box<str>> {
+        let (done, kept) = tokio::sync::oneshot::channel();
+        self.file.commit(&self.version, &self.unwritten, Copies::Unsure(failure), |result| drop(done.send(result)));
+        kept.await.ok()?.err()?.kept_as
     }
 }

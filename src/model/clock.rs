@@ -56,8 +56,8 @@ impl Clock {
     pub fn may_be_fresh(&self, time: SystemTime, span: Duration, zone: Zone, now: SystemTime) -> bool {
         // Times are cut to whole seconds.
         let (age, span) = (age(time, now), span.as_secs_f64() + 1.0);
-        // Another file's time may have been set by hand, so it never speaks against a clock that is simply right.
-        let is_fresh = may_be_under(span, age, Zone::Utc)
+        // Another file's time may have been set by hand, so it never speaks against a clock that is right, or a zone ahead.
+        let is_fresh = may_be_under(span, age, if age < 0.0 { zone } else { Zone::Utc })
             || self.seen_offset.is_some_and(|offset| (age + offset).abs() < span + TICK);
         let is_outdated = self.least_offset.is_some_and(|offset| age + offset >= span);
         is_fresh || (!is_outdated && (age < 0.0 || may_be_under(span, age, zone)))
@@ -105,8 +105,8 @@ mod tests {
         let mut clock = Clock::default();
         clock.saw(ago(-9 * HOUR), ago(0));
         clock.saw(ago(-900 * HOUR), ago(0));
-        let ages = [-9 * HOUR + 1, -9 * HOUR + 7, 1, HOUR];
-        assert_eq!(ages.map(|age| is_fresh(&clock, age, Zone::Unknown)), [true, false, true, false]);
+        let ages = [-9 * HOUR + 1, -9 * HOUR + 7, -HOUR + 1, 1, HOUR];
+        assert_eq!(ages.map(|age| is_fresh(&clock, age, Zone::Unknown)), [true, false, true, true, false]);
     }
 
     #[test]

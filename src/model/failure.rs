@@ -98,6 +98,10 @@ impl Failure {
         Self { remedy: Some(remedy), ..self }
     }
 
+    pub fn kept_as(self, path: Box<str>) -> Self {
+        Self { message: format!("{}. What was fetched is kept as {path:?}", self.message), kept_as: Some(path), ..self }
+    }
+
     /// Whether it is the `save` that failed, which is never retried.
     pub fn is_of_saving(&self) -> bool {
         matches!(self.code, Code::Checksum | Code::FileExists | Code::PathConflict | Code::Write)

@@ -2,11 +2,16 @@
 
 use url::{Position, Url};
 
+pub fn has_run(text: &str, length: usize, is_part: fn(&char) -> bool) -> bool {
+    text.split(|c| !is_part(&c)).any(|run| run.len() >= length)
+}
+
 /// Whether it looks like a token, a signature or a time in seconds, and not like a name.
 fn is_opaque(text: &str) -> bool {
-    let has_run = |length, is_part: fn(&char) -> bool| text.split(|c| !is_part(&c)).any(|run| run.len() >= length);
-    has_run(16, char::is_ascii_alphanumeric)
-        || has_run(32, |c| c.is_ascii_hexdigit() || *c == '-')
+    let is_of_mixed_case = text.contains(char::is_uppercase) && text.contains(char::is_lowercase);
+    has_run(text, 16, char::is_ascii_alphanumeric)
+        || (is_of_mixed_case && has_run(text, 22, |c| c.is_ascii_alphanumeric() || "-_".contains(*c)))
+        || has_run(text, 32, |c| c.is_ascii_hexdigit() || *c == '-')
         || (text.len() >= 9 && text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 

@@ -31,9 +31,9 @@ impl Version {
         Some(self.context.rsplit_once(' ')?.1)
     }
 
-    /// A date is too common to vouch for a file at another URL.
+    /// Only a hash vouches for a file at another URL. Many files have the same date, or the same tag of time and size.
     pub fn outweighs_tokens(&self) -> bool {
-        self.validator.as_ref().is_some_and(|validator| !validator.ends_with(" GMT"))
+        self.validator.as_ref().is_some_and(|validator| place::has_run(validator, 16, char::is_ascii_alphanumeric))
     }
 
     /// The context as it is the same for every request.

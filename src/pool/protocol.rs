@@ -109,6 +109,8 @@ pub enum Event {
     Lost(ConnectionId),
     /// The operation is running, and whatever runs it is not blocked. Only with a timeout.
     Running(Operation),
+    /// The rest of it does not count against `timeout`.
+    Untimed(Operation),
     /// Whether the server has sent nothing lately. Only for operations that last.
     Silent(Operation, bool),
     /// The bytes that a large file still lacks, and how many more connections would pay.

@@ -180,6 +180,7 @@ impl Scheduler {
             Event::Closed(id) => self.closed(id, None),
             Event::CloseFailed(id) => self.closed(id, Some(Outcome::CloseFailed(id))),
             Event::Running(operation) => self.begin_slice(operation),
+            Event::Untimed(operation) => self.stop_clock(operation),
             Event::Silent(operation, is_silent) => self.heard(operation, is_silent),
             Event::Splittable { connection, item, left, parts } => self.splittable(connection, item, left, parts),
             Event::Skipped((id, Some(item))) => drop(self.end_attempt(id, item).map(|_| self.release(id))),

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use crate::model::{Code, Failure, Location, Result, Withheld};
+use crate::model::{Code, Failure, Item, Location, Result, Withheld};
 pub use allowance::ListingBudget;
 pub use http::{failure_of_status, open_foreign_answer};
 pub use quote::quote;
@@ -62,6 +62,16 @@ impl Sources {
     /// Whether a listed URL has to do without the secrets in the options.
     pub fn withhold(&self, location: &Location) -> Result<Option<Withheld>> {
         self.find(location).map_or(Ok(None), |(source, url)| self.guard.judge(source.secrets(), url))
+    }
+
+    /// A mirror is often somebody else's server, so only one at the item's own origin may get the secrets.
+    pub fn mirror_of(&self, item: &Item, location: Location) -> Item {
+        let is_same_origin =
+            item.location.url().zip(location.url()).is_some_and(|(own, url)| {
+                (own.scheme(), own.host(), own.port()) == (url.scheme(), url.host(), url.port())
+            });
+        let withheld = is_same_origin.then(|| self.withhold(&location).ok()).flatten();
+        Item { location, withheld: withheld.unwrap_or(Some(Withheld::OtherHost)), ..item.clone() }
     }
 
     pub fn find<'a>(&self, location: &'a Location) -> Result<(&Arc<dyn Source>, &'a Url)> {

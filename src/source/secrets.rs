@@ -55,10 +55,17 @@ impl SecretGuard {
             return Ok(None);
         }
         let host = url.host_str().unwrap_or_default().to_lowercase();
-        let with_port = url.port_or_known_default().map(|port| format!("{host}:{port}"));
-        let names = [Some(&*host), Some(host.trim_matches(['[', ']'])), with_port.as_deref()];
-        let is_named = |pattern: &WildMatch| names.iter().flatten().any(|name| pattern.matches(name));
-        let is_encrypted = !matches!(url.scheme(), "http" | "ftp");
+        let (usual_port, is_encrypted) = match url.scheme() {
+            "http" => (80, false),
+            "ftp" => (21, false),
+            "ftpes" => (21, true),
+            "ftps" => (990, true),
+            "sftp" => (22, true),
+            _ => (443, true),
+        };
+        let with_port = format!("{host}:{}", url.port().unwrap_or(usual_port));
+        let names = [&*host, host.trim_matches(['[', ']']), &with_port];
+        let is_named = |pattern: &WildMatch| names.iter().any(|name| pattern.matches(name));
         let (mut all, mut withheld) = (self.0.lock(), None);
         for secret in given {
             let is_used = secret.is_used_for(url);

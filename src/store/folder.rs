@@ -128,7 +128,6 @@ impl Folders {
 
     /// A folder that has been removed fails every write to it, each with an error that does not say so.
     pub fn cannot_write(&self, path: &str, error: &io::Error) -> Failure {
-        self.recent.lock().retain(|folder| !system::is_removed(&folder.dir));
         if self.root.lock().as_ref().is_some_and(|root| system::is_removed(&root.dir)) {
             let message = format!("The directory {:?} was removed during the run", self.path);
             return Failure {
@@ -204,7 +203,9 @@ impl Folders {
         if path.is_empty() {
             return Ok(root);
         }
-        if let Some(folder) = self.recent.lock().iter().find(|folder| folder.path == path) {
+        if let Some(folder) =
+            self.recent.lock().iter().find(|folder| folder.path == path && !system::is_removed(&folder.dir))
+        {
             return Ok(folder.clone());
         }
         let folder = Folder::new(root.dir.open_dir(path)?, path)?;

@@ -26,4 +26,4 @@ pub use directory::Directory;
 pub use names::{name_beside_folder, safe_name};
 pub use on_disk::OnDisk;
 pub use settings::{Saved, Settings, Status};
-pub use staged::StagedFile;
+pub use staged::{Copies, StagedFile};

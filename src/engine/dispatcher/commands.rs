@@ -75,8 +75,8 @@ impl Dispatcher {
 
     fn try_next_mirror(&mut self, item: ItemId, outbox: &mut Outbox) {
         let (Some(task), Some(sources)) = (self.tasks.remove(&item), &self.context.setup.sources) else { return };
-        task.turn_to_next_mirror();
-        let address = Address::of_mirror(&task.requested().location, &task.item, sources);
+        task.turn_to_next_mirror(sources);
+        let address = Address::of_next(&task.requested(), sources, &mut None);
         self.admit(
             item,
             task,

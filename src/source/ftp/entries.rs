@@ -18,6 +18,10 @@ impl Connection {
     pub async fn entries(&mut self, folder: &[u8], lines: Vec<Line>, now: SystemTime) -> Result<Listing> {
         let newest = lines.iter().filter_map(|line| line.time).max_by_key(|time| time.start());
         let present = Present { now, zone: self.server.zone(), latest: newest.map(Listed::start) };
+        // LIST may keep a zone that is ahead of MDTM's, so its times in the future show nothing.
+        let times =
+            lines.iter().filter_map(|line| line.time).map(|time| (SystemTime::from(time.start().and_utc()), time));
+        let latest = times.filter(|(at, time)| *at <= now || matches!(time, Listed::Exact(_))).map(|(at, _)| at).max();
         let (mut entries, mut links) = (Vec::with_capacity(lines.len()), Vec::new());
         for Line { name, kind, time } in lines {
             match kind {
@@ -35,11 +39,6 @@ impl Connection {
         for names in links.chunks(LINKS_AT_ONCE) {
             entries.extend(self.follow(folder, names).await?);
         }
-        // LIST may keep a zone that is ahead of MDTM's.
-        let latest = newest.map(|time| match time {
-            Listed::Exact(time) => time.and_utc().into(),
-            coarse => now.min(coarse.start().and_utc().into()),
-        });
         Ok(Listing { real_path: None, entries, latest, shortfall: None })
     }
 

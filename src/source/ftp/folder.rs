@@ -45,9 +45,12 @@ fn shortfall_in(reply: &Reply, folder: &[u8]) -> Option<Failure> {
     const STEMS: &[&str] = &["truncat", "incomplete", "partial", "too many", "only the first", "fail", "unable"];
     let message = || format!("The server did not list all of the folder, and answered {reply}");
     // Some repeat the folder's path, which may well be `/failed`.
-    let path = String::from_utf8_lossy(folder).to_lowercase();
-    let stems: Vec<_> = STEMS.iter().copied().filter(|stem| !path.contains(stem)).collect();
-    reply.mentions(&stems).then(|| Failure::new(Code::FtpStatus, message()).with_status(reply.code))
+    let path = String::from_utf8_lossy(folder.strip_suffix(b"/").unwrap_or(folder)).to_ascii_lowercase();
+    let text = reply.in_lower_case().replacen(&path, "", usize::from(path.contains('/')));
+    STEMS
+        .iter()
+        .any(|stem| text.contains(stem))
+        .then(|| Failure::new(Code::FtpStatus, message()).with_status(reply.code))
 }
 
 impl Connection {

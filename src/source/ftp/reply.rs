@@ -86,8 +86,12 @@ impl Reply {
 
     /// `phrases` are in lower case.
     pub fn mentions(&self, phrases: &[&str]) -> bool {
-        let text = String::from_utf8_lossy(&self.lines.join(&b' ')).to_ascii_lowercase();
+        let text = self.in_lower_case();
         phrases.iter().any(|phrase| text.contains(phrase))
+    }
+
+    pub fn in_lower_case(&self) -> String {
+        String::from_utf8_lossy(&self.lines.join(&b' ')).to_ascii_lowercase()
     }
 
     /// The first word of a positive reply, as SIZE and MDTM give it.

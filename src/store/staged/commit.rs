@@ -22,6 +22,16 @@ const LARGEST_COMPARED_IN_PLACE: u64 = 64 * 1024;
 /// A name that is taken whenever we ask for it, and free whenever we look, is given up on.
 const MOST_COMPARISONS: u8 = 8;
 
+/// What is to become of a file that cannot have its name.
+pub enum Copies {
+    /// It is dropped.
+    Many,
+    /// Its server may not give it again, so it is kept under another name.
+    Only,
+    /// The same, and for this reason it is not to have its own name at all.
+    Unsure(Failure),
+}
+
 type Done = Box<dyn FnOnce(Result<Saved>) + Send>;
 
 /// Reports when it is dropped, so also after a panic.
@@ -65,7 +75,7 @@ impl Commit {
         unwritten: &[u8],
         version: &Version,
         is_verified: bool,
-        is_only_copy: bool,
+        copies: Copies,
         done: Done,
     ) {
         let mut report = Report { done: Some(done), result: None };
@@ -84,7 +94,7 @@ impl Commit {
             is_labelled: target.mark(&contents.file, label, version),
             target: target.clone(),
             contents,
-            is_only_copy,
+            is_only_copy: !matches!(copies, Copies::Many),
             linked: None,
             refusal: None,
             version: Version { modified: version.modified, ..Version::default() },
@@ -96,6 +106,8 @@ impl Commit {
         });
         if !written.covers(&(0..version.length.unwrap_or(0).max(label.length))) {
             commit.finish(Err(Failure::new(Code::Internal, "A file was about to be saved with a part missing")));
+        } else if let Copies::Unsure(failure) = copies {
+            commit.keep_aside(failure);
         } else if commit.target.may_meet_file() {
             commit.compare_soon();
         } else {
@@ -220,10 +232,7 @@ impl Commit {
         self.report.result = Some(match (self.refusal.take(), result) {
             (None, result) => result,
             (Some(refusal), Err(_)) => Err(refusal),
-            (Some(refusal), Ok(Saved { path, .. })) => {
-                let message = format!("{}. What was fetched is kept as {path:?}", refusal.message);
-                Err(Failure { message, kept_as: Some(path.into()), ..refusal })
-            }
+            (Some(refusal), Ok(Saved { path, .. })) => Err(refusal.kept_as(path.into())),
         });
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::commit::Commit;
+use super::commit::{Commit, Copies};
 use super::contents::Contents;
 use super::digest::Digest;
 use crate::model::{Code, Failure, Result, Version};
@@ -161,19 +161,18 @@ impl StagedFile {
 
     /// Flushes the file, gives it its name and flushes that. A failure leaves no trace, unless it is that of the last
     /// flush. `version` is the last answer's. The item's checksums count as met. `done` is called once, on any
-    /// thread, maybe before this returns. `unwritten` is empty, or else all of the file. If it `is_only_copy` and cannot
-    /// have its name, it fails but is kept under another.
+    /// thread, maybe before this returns. `unwritten` is empty, or else all of the file.
     pub fn commit(
         mut self,
         version: &Version,
         unwritten: &[u8],
-        is_only_copy: bool,
+        copies: Copies,
         done: impl FnOnce(Result<Saved>) + Send + 'static,
     ) {
         self.is_committed = true;
         let (contents, is_verified) = (self.contents.clone(), self.is_verified.load(Relaxed));
         drop(self);
-        Commit::start(contents, unwritten, version, is_verified, is_only_copy, Box::new(done));
+        Commit::start(contents, unwritten, version, is_verified, copies, Box::new(done));
     }
 }
 

@@ -5,4 +5,5 @@ mod contents;
 mod digest;
 mod file;
 
+pub use commit::Copies;
 pub use file::StagedFile;
