@@ -157,8 +157,12 @@ for (const [name, LIST, code] of [
 
 test("a folder's own name hides no failure, and is taken for none", async (t) => {
   const list = async (last) => {
-    const server = await serveFtp(t, { 'failed/a': 'a' }, { on: { MLSD: (it) => it.send('', { last: last.replace('PATH', it.folder) }) } })
-return fetchAll([{ url: server.url('failed/'), recursive: true }])
+    const server = await serveFtp(
+      t,
+      { 'failed/a': 'a' },
+      { on: { MLSD: (it) => it.send('', { last: last.replace('PATH', it.folder) }) } },
+    )
+    return fetchAll([{ url: server.url('failed/'), recursive: true }])
   }
   await list('226 Listed "PATH"')
   await assert.rejects(list('226 Done (but failed to open directory).'), { code: 'ERR_FTP_STATUS' })

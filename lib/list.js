@@ -3,8 +3,8 @@
 // Taken now and from the module, so that a test's fake timers cannot stop a run.
 const { setImmediate } = require('timers')
 const { EventCode } = require('./addon.js')
-const { HeldItems } = require('./held-items.js')
 const { ORIGINS, gatherOrigins } = require('./origins.js')
+const { deleteRange } = require('./delete-range.js')
 const { describe } = require('./text.js')
 
 /** @typedef {import('./run.js').Run} Run */
@@ -66,7 +66,8 @@ class StreamedList {
   length = undefined
 
   #iterator
-  #values = new HeldItems()
+  /** @type {Map<number, unknown>} */
+  #values = new Map()
   #read = 0
   /** @type {unknown[]} */
   #unannounced = []
@@ -93,7 +94,7 @@ class StreamedList {
    * @param {number} end
    */
   release(first, end) {
-    this.#values.release(first, end)
+    deleteRange(this.#values, first, end)
   }
 
   /**
@@ -143,7 +144,7 @@ class StreamedList {
 
   /** @param {unknown} value */
   #take(value) {
-    this.#read++
+    this.#values.set(this.#read++, value)
     this.#unannounced.push(value)
   }
 
@@ -166,10 +167,7 @@ class StreamedList {
   /** @param {Run} run */
   #announce = (run) => {
     this.#announcement = undefined
-    if (this.#isOver || this.#unannounced.length === 0) return
-    const values = this.#unannounced.splice(0)
-    this.#values.add(values)
-    run.announce(values)
+    if (!this.#isOver && this.#unannounced.length > 0) run.announce(this.#unannounced.splice(0))
   }
 }
 

@@ -9,7 +9,3 @@ mod source;
 mod store;
 #[cfg(test)]
 mod test_settings;
-
-/// An item is made on one thread and freed on another, which glibc's allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -48,7 +48,7 @@ impl Connection {
         let (stop, stopped) = oneshot::channel();
         let opening =
             Running { item: None, work: Work::Check, is_on_old_session: false, expiry: None, stop: Some(stop) };
-        let (thread, tasks, running) = (threads::worker_for(id)?, TaskTracker::new(), vec![opening]);
+        let (thread, tasks, running) = (threads::worker()?, TaskTracker::new(), vec![opening]);
         let this =
             Self { id, server, context, address, thread, tasks, session: None, width: 0, is_old: false, running };
         let (context, address) = (this.context.clone(), this.address.clone());

@@ -1,11 +1,10 @@
 //! Runs the pool's commands: it takes in the list, opens sessions, and moves each file to where it goes.
 
+mod arrived;
 mod assembly;
 mod bounds;
 mod connection;
 mod context;
-mod deferred;
-mod descriptor_table;
 mod descriptors;
 mod direct;
 mod dispatcher;
@@ -30,7 +29,6 @@ mod tests;
 pub mod threads;
 mod transfer;
 mod walk;
-mod whole;
 
 pub use context::{Delivery, FileRules, Setup};
 pub use direct::DirectConnection;

@@ -9,9 +9,9 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::sync::oneshot;
 
+use super::arrived::Arrived;
 use super::assembly::Assembly;
 use super::context::{Context, Delivery};
-use super::deferred::defer;
 use super::link::{Flow, Link, Stop, without_secrets};
 use super::plan::Terms;
 use super::reader::Reader;
@@ -20,7 +20,6 @@ use super::sequence;
 use super::servers::Address;
 use super::task::Task;
 use super::transfer::{Fetched, Origin, Transfer};
-use super::whole::Whole;
 use crate::model::{Code, Failure, Remedy, Version};
 use crate::pool::{ConnectionId, Event, Gain, ItemId, Operation as OperationId, Work};
 use crate::source::{Content, Part, Session};
@@ -44,7 +43,7 @@ pub struct Operation {
 #[derive(Default)]
 struct Held {
     collected: Option<Box<sequence::Collected>>,
-    whole: Option<Whole>,
+    whole: Option<Arrived>,
 }
 
 impl Operation {
@@ -103,10 +102,7 @@ impl Operation {
         if let Some(whole) = whole {
             let (context, connection, item) = (context.clone(), *connection, *item);
             let is_only_copy = self.address.source.traits().serves_uploads;
-            // The store reports a commit that panics as failed.
-            defer(move || {
-                whole.commit(is_only_copy, move |saved| context.report(Report::Committed(connection, item, saved)))
-            });
+            whole.commit(is_only_copy, move |saved| context.report(Report::Committed(connection, item, saved)));
         }
     }
 
@@ -154,7 +150,7 @@ impl Operation {
             }
             (_, _, Some(destination), _) => {
                 match transfer.run(&mut Remote { operation: self, reader }, destination).await? {
-                    Fetched::Whole(whole) => {
+                    Fetched::Arrived(whole) => {
                         let whole = held.whole.insert(whole);
                         reader.confirm(&whole.version, whole.is_pieced).await?;
                         Ending::Committing

@@ -90,7 +90,7 @@ async fn save(task: &Task, meter: &Arc<Meter>, mut pushed: Pushed<'_>, is_unjudg
     let mut transfer = Transfer::new(task, meter, false);
     match transfer.run(&mut pushed, destination).await {
         Ok(Fetched::Kept(saved)) => Ok(saved),
-        Ok(Fetched::Whole(whole)) => {
+        Ok(Fetched::Arrived(whole)) => {
             let (done, committed) = oneshot::channel();
             whole.commit(false, |saved| drop(done.send(saved)));
             committed.await.map_err(|_| broken_off())?

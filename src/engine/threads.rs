@@ -7,8 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 
-use crate::pool::ConnectionId;
-
 const MOST_WORKERS: usize = 8;
 
 type LazyThread = Mutex<Option<Handle>>;
@@ -22,20 +20,9 @@ pub fn timers() -> io::Result<Handle> {
 /// The next thread for sockets and files. A connection stays on one thread and writes in place,
 /// so a file costs no hand-over between threads.
 pub fn worker() -> io::Result<Handle> {
-    next_of(worker_count())
-}
-
-/// Connections beyond the first few are spread over one thread more than there are cores, so that a core has work
-/// when one thread runs dry.
-pub fn worker_for(connection: ConnectionId) -> io::Result<Handle> {
-    const FEW: usize = 8;
-    next_of(MOST_WORKERS.min(worker_count() + usize::from(connection >= FEW)))
-}
-
-fn next_of(count: usize) -> io::Result<Handle> {
     static THREADS: [LazyThread; MOST_WORKERS] = [const { Mutex::new(None) }; MOST_WORKERS];
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    start(&THREADS[TURN.fetch_add(1, Ordering::Relaxed) % count])
+    start(&THREADS[TURN.fetch_add(1, Ordering::Relaxed) % worker_count()])
 }
 
 /// One for each core. More only wake each other up, but one alone would stop all sockets for a slow write.

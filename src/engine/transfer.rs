@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::arrived::Arrived;
 use super::assembly::{Assembly, Piece, Status};
 use super::link::{Flow, Stop};
 use super::meter::Meter;
 use super::task::Task;
-use super::whole::Whole;
 use crate::model::{Code, Failure, Fault, Version};
 use crate::source::{Content, Part};
 use crate::store::{Destination, OnDisk, Saved, StagedFile};
@@ -29,13 +29,13 @@ pub trait Origin: Send {
 }
 
 pub enum Fetched {
-    Whole(Whole),
+    Arrived(Arrived),
     Kept(Saved),
     Planned,
 }
 
 enum Assembled {
-    Whole(Whole),
+    Arrived(Arrived),
     /// With the whole file, if the server has begun to send it.
     StartOver(Option<Content>),
 }
@@ -81,7 +81,7 @@ impl<'a> Transfer<'a> {
         loop {
             if let Some(file) = leftover.take() {
                 match Box::pin(self.assemble(origin, file, None)).await? {
-                    Assembled::Whole(whole) => return Ok(Fetched::Whole(whole)),
+                    Assembled::Arrived(whole) => return Ok(Fetched::Arrived(whole)),
                     Assembled::StartOver(content) => answer = content,
                 }
             }
@@ -107,12 +107,9 @@ impl<'a> Transfer<'a> {
                 Err(failure) if !is_last_chance => return Err(failure.into()),
                 _ => destination.check_room_for(content.version.length.unwrap_or(0))?,
             }
-            if Whole::can_hold(&self.task.item, &content.version) {
-                return Ok(Fetched::Whole(Whole::hold(content, &self.task.item, &destination, self.meter).await?));
-            }
             let file = destination.stage(&content.version).await?;
             match Box::pin(self.assemble(origin, file, Some((content, latency)))).await? {
-                Assembled::Whole(whole) => return Ok(Fetched::Whole(whole)),
+                Assembled::Arrived(whole) => return Ok(Fetched::Arrived(whole)),
                 Assembled::StartOver(content) => {
                     // It was made of parts, or it could not have come to this. Without them it cannot again.
                     self.task.state.lock().shuns_parts = true;
@@ -178,7 +175,7 @@ impl<'a> Transfer<'a> {
                     Err(failure.into())
                 }
             }
-            _ => Ok(Assembled::Whole(Whole::written(file, version, is_pieced))),
+            _ => Ok(Assembled::Arrived(Arrived { file, version, is_pieced })),
         }
     }
 

@@ -15,7 +15,7 @@ const MOST_ACKS: u8 = 16;
 pub enum Occasion {
     /// The socket's first reads.
     Handshake,
-    /// A wait after a read, with no flush in between. A whole answer is acknowledged by the next request.
+    /// The first waits for more after each request.
     UnfinishedAnswer,
 }
 
@@ -29,6 +29,12 @@ pub struct PromptAcks {
 impl PromptAcks {
     pub fn new(tcp: TcpStream, occasion: Occasion) -> Self {
         Self { tcp, occasion, acks_left: MOST_ACKS, has_read: false }
+    }
+
+    fn begin_request(&mut self) {
+        if self.occasion == Occasion::UnfinishedAnswer {
+            (self.acks_left, self.has_read) = (MOST_ACKS, false);
+        }
     }
 }
 
@@ -55,6 +61,7 @@ impl AsyncRead for PromptAcks {
 
 impl AsyncWrite for PromptAcks {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.begin_request();
         Pin::new(&mut self.tcp).poll_write(context, bytes)
     }
 
@@ -63,6 +70,7 @@ impl AsyncWrite for PromptAcks {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        self.begin_request();
         Pin::new(&mut self.tcp).poll_write_vectored(context, slices)
     }
 
@@ -71,9 +79,6 @@ impl AsyncWrite for PromptAcks {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.occasion == Occasion::UnfinishedAnswer {
-            (self.acks_left, self.has_read) = (MOST_ACKS, false);
-        }
         Pin::new(&mut self.tcp).poll_flush(context)
     }
 
@@ -92,20 +97,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_unfinished_answer_is_acknowledged_and_no_whole_one() {
+    fn a_wait_after_a_read_is_acknowledged_for_every_request() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().block_on(async {
             let tcp = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
             let (mut client, mut server) =
                 (PromptAcks::new(tcp, Occasion::UnfinishedAnswer), listener.accept().unwrap().0);
-            for is_whole in [false, true].repeat(usize::from(MOST_ACKS) + 1) {
+            for _ in 0..=MOST_ACKS {
+                client.write_all(b"?").await.unwrap();
+                assert!(client.read_u8().now_or_never().is_none());
+                assert_eq!(client.acks_left, MOST_ACKS);
                 server.write_all(b"a").unwrap();
                 client.read_u8().await.unwrap();
-                if is_whole {
-                    client.flush().await.unwrap();
-                }
                 assert!(client.read_u8().now_or_never().is_none());
-                assert_eq!(client.acks_left, MOST_ACKS - u8::from(!is_whole));
+                assert_eq!(client.acks_left, MOST_ACKS - 1);
             }
         });
     }

@@ -5,7 +5,6 @@ use std::time::SystemTime;
 
 use super::{Dispatcher, FIRST_FOUND, Outbox};
 use crate::engine::connection::Running;
-use crate::engine::descriptor_table;
 use crate::engine::intake::Batch;
 use crate::engine::notice::Notice;
 use crate::engine::report::{Admission, Ending, Report};
@@ -28,7 +27,6 @@ impl Dispatcher {
             Report::Admitted(all) => {
                 self.unadmitted -= all.len() as u64;
                 all.into_iter().for_each(|(item, task, admission)| self.admit(item, task, admission, outbox));
-                descriptor_table::prepare_for(self.tasks.len());
             }
             Report::Opened(id, session) => self.opened(id, session, outbox),
             Report::Streaming(id, item, chunks) => {

@@ -12,7 +12,6 @@ use super::body::{Hashed, peek};
 use super::decoder::{Coding, Decoder, is_gzipped_twice};
 use super::disposition;
 use super::extension::{Extension, Kind};
-use super::http1::is_chunked;
 use super::version::elements;
 use crate::model::{Checksum, Code, Failure, Result, Verifier};
 use crate::net::StallTimer;
@@ -30,11 +29,17 @@ pub struct Codings {
     own: Option<Coding>,
 }
 
+/// hyper undoes `chunked` only as the very last word. Not even a comma or `identity` may follow it.
+fn is_unchunked(headers: &HeaderMap) -> bool {
+    let line = headers.get_all(header::TRANSFER_ENCODING).iter().next_back().and_then(|line| line.to_str().ok());
+    line.and_then(|line| line.rsplit(',').next()).is_some_and(|last| last.trim().eq_ignore_ascii_case("chunked"))
+}
+
 impl Codings {
     pub fn of(headers: &HeaderMap, request: Request<'_>) -> Result<Self> {
         let refuse = |reason: &str| Failure::new(Code::BadResponse, reason);
         let mut transfer: Vec<_> = tokens(headers, header::TRANSFER_ENCODING).collect();
-        if is_chunked(headers) {
+        if is_unchunked(headers) {
             transfer.pop();
         }
         let transfer: Option<Vec<_>> = transfer.iter().map(|token| token.parse().ok()).collect();

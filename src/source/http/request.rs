@@ -1,7 +1,5 @@
 //! What is sent, and to whom credentials may go.
 
-use std::borrow::Cow;
-
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
 use url::{Position, Url};
@@ -82,19 +80,18 @@ pub struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
-    /// The target and the headers.
-    pub fn to_http1(&self) -> (Cow<'_, str>, HeaderMap) {
-        (self.path().into(), self.headers())
+    pub fn to_http1<B: Default>(&self) -> Result<http::Request<B>> {
+        Ok(self.assemble(self.path().parse().map_err(unsendable)?, self.headers()))
     }
 
     /// For a proxy, which is given the whole URL.
-    pub fn to_proxy(&self, credentials: Option<&HeaderValue>) -> (Cow<'_, str>, HeaderMap) {
+    pub fn to_proxy<B: Default>(&self, credentials: Option<&HeaderValue>) -> Result<http::Request<B>> {
         let mut headers = self.headers();
         if let Some(credentials) = credentials {
             headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
         }
         let uri = format!("http://{}{}", &self.request.url[Position::BeforeHost..Position::AfterPort], self.path());
-        (uri.into(), headers)
+        Ok(self.assemble(uri.parse().map_err(unsendable)?, headers))
     }
 
     pub fn to_http2(&self) -> Result<http::Request<()>> {
@@ -106,9 +103,13 @@ impl Outgoing<'_> {
         for name in ["connection", "keep-alive", "proxy-connection", "te"] {
             headers.remove(name);
         }
-        let (mut request, uri) = (http::Request::default(), uri.map_err(unsendable)?);
+        Ok(self.assemble(uri.map_err(unsendable)?, headers))
+    }
+
+    fn assemble<B: Default>(&self, uri: Uri, headers: HeaderMap) -> http::Request<B> {
+        let mut request = http::Request::default();
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (self.method.clone(), uri, headers);
-        Ok(request)
+        request
     }
 
     fn path(&self) -> &str {

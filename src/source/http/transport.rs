@@ -164,7 +164,7 @@ impl Transport {
         } else {
             (dialer.dial(scheme, host, port).await?.0, Route::Direct)
         };
-        Ok(Turn::Http1(slot, Socket::new(stream, route, dialer.stall_timeout)))
+        Ok(Turn::Http1(slot, Socket::new(stream, route, dialer.stall_timeout).await?))
     }
 
     async fn dial_tls(&self, port: u16, offers_http2: bool) -> Result<TlsStream<Box<dyn Stream>>> {

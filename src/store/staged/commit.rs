@@ -70,22 +70,8 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn start(
-        contents: Arc<Contents>,
-        unwritten: &[u8],
-        version: &Version,
-        is_verified: bool,
-        copies: Copies,
-        done: Done,
-    ) {
-        let mut report = Report { done: Some(done), result: None };
-        if !unwritten.is_empty()
-            && let Err(failure) = contents.write_at(0, unwritten)
-        {
-            drop(contents);
-            report.result = Some(Err(failure));
-            return;
-        }
+    pub fn start(contents: Arc<Contents>, version: &Version, is_verified: bool, copies: Copies, done: Done) {
+        let report = Report { done: Some(done), result: None };
         let (target, written) = (&contents.target, contents.written());
         let checksums = &target.item.checksums;
         let checksums = (!is_verified && !checksums.is_empty()).then(|| hashes::of_checksums(checksums));

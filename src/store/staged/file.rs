@@ -161,18 +161,12 @@ impl StagedFile {
 
     /// Flushes the file, gives it its name and flushes that. A failure leaves no trace, unless it is that of the last
     /// flush. `version` is the last answer's. The item's checksums count as met. `done` is called once, on any
-    /// thread, maybe before this returns. `unwritten` is empty, or else all of the file.
-    pub fn commit(
-        mut self,
-        version: &Version,
-        unwritten: &[u8],
-        copies: Copies,
-        done: impl FnOnce(Result<Saved>) + Send + 'static,
-    ) {
+    /// thread, maybe before this returns.
+    pub fn commit(mut self, version: &Version, copies: Copies, done: impl FnOnce(Result<Saved>) + Send + 'static) {
         self.is_committed = true;
         let (contents, is_verified) = (self.contents.clone(), self.is_verified.load(Relaxed));
         drop(self);
-        Commit::start(contents, unwritten, version, is_verified, copies, Box::new(done));
+        Commit::start(contents, version, is_verified, copies, Box::new(done));
     }
 }
 
