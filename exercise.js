@@ -3,7 +3,7 @@
 const { isProxy } = require('util').types
 const main = require('./dist/index.js')
 
-/** @param {Parameters<typeof import('./lib/run.js').pooledDownload>} args */
+/** @param {Parameters<typeof import('./lib/calls.js').pooledDownload>} args */
 const pooledDownload = (...args) =>
   Reflect.apply(main, undefined, args).catch((/** @type {any} */ error) => {
     // Anything may have been thrown, and looking at a proxy can throw in turn.
@@ -16,6 +16,7 @@ const pooledDownload = (...args) =>
 // Spelled out one by one, since that is how Node finds the names for ESM imports.
 module.exports = pooledDownload
 module.exports.pooledDownload = pooledDownload
+module.exports.createPool = main.createPool
 module.exports.http = main.http
 module.exports.ftp = main.ftp
 module.exports.sftp = main.sftp

@@ -16,10 +16,27 @@ import type * as sftpTypes from './types/sftp.js'
  * @example
  * await pooledDownload(http(), toDirectory('out'), urls, 8)
  */
+declare function pooledDownload<Item extends pooledDownload.FileItem>(
+  connect: pooledDownload.Connect<Item, pooledDownload.FileContents>,
+  save: pooledDownload.DirectorySave,
+  list: pooledDownload.List<Item>,
+  max: number,
+  options?: pooledDownload.Options<
+    pooledDownload.WithFound<Item>,
+    pooledDownload.FileResult<pooledDownload.WithFound<Item>>
+  >,
+): Promise<void>
+declare function pooledDownload<Item extends pooledDownload.FileItem, Contents>(
+  connect: pooledDownload.BuiltInConnect<Contents>,
+  save: pooledDownload.Save<pooledDownload.WithFound<Item>, Contents>,
+  list: pooledDownload.List<Item>,
+  max: number,
+  options?: pooledDownload.Options<pooledDownload.WithFound<Item>>,
+): Promise<void>
 declare function pooledDownload<Item, Contents>(
   connect: pooledDownload.Connect<Item, Contents>,
   save: pooledDownload.Save<Item, Awaited<Contents>>,
-  list: (Iterable<Item> | AsyncIterable<Item>) & object,
+  list: pooledDownload.List<Item>,
   max: number,
   options?: pooledDownload.Options<Item>,
 ): Promise<void>
@@ -30,6 +47,13 @@ type NodeBuffer = typeof globalThis extends { Buffer: { alloc(size: number): inf
 // @ts-ignore: it is an error only where the types of Node are not installed
 type NodeReadable = import('stream').Readable
 
+declare const directory: unique symbol
+
+/** `await using`, where the compiler knows of it. */
+type Disposal = typeof Symbol extends { asyncDispose: infer Key extends symbol }
+  ? Record<Key, () => Promise<void>>
+  : object
+
 declare namespace pooledDownload {
   export { pooledDownload }
 
@@ -38,13 +62,83 @@ declare namespace pooledDownload {
     download: (item: Item) => Contents | PromiseLike<Contents>
     /** Called exactly once, and awaited. */
     close: () => unknown
+    /** Asked after a failed download, and before it is used again after being idle. Without it, a failure replaces it. */
+    isUsable?: (() => boolean | PromiseLike<boolean>) | undefined
+  }
+
+  export type List<Item> = (Iterable<Item> | AsyncIterable<Item>) & object
+
+  /** Connections that many calls share. Nothing opens before the first request. */
+  export function createPool<Item, Contents>(
+    connect: Connect<Item, Contents>,
+    max: number,
+    options?: PoolOptions<Item>,
+  ): Pool<Item, Awaited<Contents>>
+
+  export interface Pool<Item, Contents> extends Disposal {
+    /** Gives one file. A stream keeps its connection until it has ended or been destroyed. */
+    download: (item: Item, options?: CallOptions<Item>) => Promise<Contents>
+    /** Downloads and saves a list, and resolves with its final counts. */
+    run: {
+      <Own extends Item>(
+        save: DirectorySave,
+        list: List<Own>,
+        options?: CallOptions<WithFound<Own>, FileResult<WithFound<Own>>>,
+      ): Promise<Progress<WithFound<Own>>>
+      <Own extends Item>(
+        save: Save<WithFound<Own>, Contents>,
+        list: List<Own>,
+        options?: CallOptions<WithFound<Own>>,
+      ): Promise<Progress<WithFound<Own>>>
+    }
+    /** Gives the files of a list, or with `save` what `onSaved` gets. Leaving the loop ends the run. */
+    iterate: {
+      <Own extends Item>(
+        list: List<Own>,
+        options: IterateOptions<WithFound<Own>, Contents> & { save: DirectorySave },
+      ): AsyncGenerator<FileResult<WithFound<Own>>, void, undefined>
+      <Own extends Item>(
+        list: List<Own>,
+        options: IterateOptions<WithFound<Own>, Contents> & { save: Save<WithFound<Own>, Contents> },
+      ): AsyncGenerator<ItemResult<WithFound<Own>>, void, undefined>
+      <Own extends Item>(
+        list: List<Own>,
+        options?: IterateOptions<WithFound<Own>, Contents>,
+      ): AsyncGenerator<{ item: WithFound<Own>; contents: Contents }, void, undefined>
+    }
+    /** Refuses new requests, finishes those that it has, and closes every connection. */
+    close: () => Promise<void>
+  }
+
+  export interface PoolOptions<Item = unknown> extends Options<Item> {
+    /** How long a connection may be idle before it is closed, in milliseconds. Default: 30,000. */
+    idleTimeout?: number | undefined
+  }
+
+  export interface IterateOptions<Item = unknown, Contents = unknown> extends CallOptions<Item> {
+    /** Gives the files in list order. Default: `false`, as they arrive. */
+    ordered?: boolean | undefined
+    /** Saves each file first. */
+    save?: Save<Item, Contents> | undefined
   }
 
   export type Connect<Item, Contents> = () => Connection<Item, Contents> | PromiseLike<Connection<Item, Contents>>
 
   export type Save<Item, Contents> = (contents: Contents, item: Item) => unknown
 
-  export interface Options<Item = unknown> {
+  export interface Options<Item = unknown, Result = ItemResult<Item>> extends CallOptions<Item, Result> {
+    /** How long a server that is down or busy is waited for, in milliseconds. Default: 120,000. */
+    giveUpAfter?: number | undefined
+    /** The most sockets to one server. On HTTP/2 and SFTP, many connections share each. Default: `max`. */
+    maxSockets?: number | undefined
+    /** The most requests to one server in a second. With your own `connect`, each download is one. */
+    requestsPerSecond?: number | undefined
+    /** The most bytes that a built-in source receives in a second, over all servers and calls. */
+    bytesPerSecond?: number | undefined
+  }
+
+  /** Those options that each call on a pool may have of its own. */
+  export interface CallOptions<Item = unknown, Result = ItemResult<Item>> {
     /** Stops the run and closes its connections at once. The call rejects with `signal.reason`. */
     signal?: AbortSignal | undefined
     /** Bounds each `connect`, `download` and `close`, in milliseconds. None by default. */
@@ -55,18 +149,10 @@ declare namespace pooledDownload {
     shouldRetry?: ((error: unknown, item: Item) => boolean | PromiseLike<boolean>) | undefined
     /** With `false`, the other files are finished, and the rejection is an `AggregateError`. Default: `true`. */
     stopOnError?: boolean | undefined
-    /** How long a server that is down or busy is waited for, in milliseconds. Default: 120,000. */
-    giveUpAfter?: number | undefined
     /** With `'fastest'`, any free connection takes the next file. Default: `'even'`. */
     distribution?: 'even' | 'fastest' | undefined
-    /** The most sockets to one server. On HTTP/2 and SFTP, many connections share each. Default: `max`. */
-    maxSockets?: number | undefined
     /** Whether idle connections fetch parts of a large file on its way to `toDirectory()`. Default: `true`. */
     split?: boolean | undefined
-    /** The most requests to one server in a second. With your own `connect`, each download is one. */
-    requestsPerSecond?: number | undefined
-    /** The most bytes that a built-in source receives in a second, over the whole run. */
-    bytesPerSecond?: number | undefined
     /** How long a fresh file on FTP or SFTP must keep its size and time before it is saved, in milliseconds. Default: 5,000. */
     stillFor?: number | undefined
     /** Reads each FTP or SFTP file to its end and accepts what came, whatever its size was. Default: `false`. */
@@ -76,22 +162,24 @@ declare namespace pooledDownload {
     /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. It needs a built-in source or `toDirectory()`. */
     dryRun?: boolean | undefined
     /** Called at most ten times a second, and once more at the end. */
-    onProgress?: ((progress: Progress) => unknown) | undefined
+    onProgress?: ((progress: Progress<Item>) => unknown) | undefined
     /** Called as soon as a file is saved, or found to be there already. */
-    onSaved?: ((result: ItemResult<Item>) => unknown) | undefined
+    onSaved?: ((result: Result) => unknown) | undefined
     /** Called as soon as a file has failed for good. */
     onFailed?: ((failure: ItemFailure<Item>) => unknown) | undefined
     /** Gets a line for each request, limit learnt and wait. The wording may change, and has no secrets. */
     onTrace?: ((line: string) => unknown) | undefined
   }
 
-  export interface Progress {
+  export interface Progress<Item = unknown> {
     /** The length of the list. For an async iterable or a folder, the items known so far. */
     total: number
     saved: number
     failed: number
     /** The connections in service. */
     connections: number
+    /** Up to 16 files that are under way, the oldest first. */
+    active: ActiveFile<Item>[]
     /** With `toDirectory()`: those of `saved` that were written, and those that were there already. */
     downloaded?: number
     unchanged?: number
@@ -107,6 +195,27 @@ declare namespace pooledDownload {
     waiting?: { server?: string; reason: 'busy' | 'down' | 'retry-after'; ms: number }
   }
 
+  export interface ActiveFile<Item = unknown> {
+    item: Item
+    /** With `toDirectory()`: the file's path in the directory. */
+    path: string | undefined
+    /** How much of it there is, unless both `connect` and `save` are your own. */
+    bytes: number | undefined
+    /** Its length, once that is known. */
+    size: number | undefined
+  }
+
+  /** What `onSaved` gets with `toDirectory()`. */
+  export type FileResult<Item = unknown> = ItemResult<Item> & { path: string } & (
+      | { status: 'downloaded' | 'unchanged' | 'skipped'; bytes: number }
+      | { status: 'planned' }
+    )
+
+  /** What a run with `stopOnError: false` rejects with. With built-in ends, each `cause` is a `DownloadError`. */
+  export interface FailedFiles<Item = unknown, Cause = unknown> extends Error {
+    errors: ItemFailure<Item, Cause>[]
+  }
+
   /** What `onSaved` gets. */
   export interface ItemResult<Item = unknown> {
     item: Item
@@ -119,10 +228,10 @@ declare namespace pooledDownload {
   }
 
   /** What `onFailed` gets, and each of an `AggregateError`'s `errors`. */
-  export interface ItemFailure<Item = unknown> extends Error {
+  export interface ItemFailure<Item = unknown, Cause = unknown> extends Error {
     item: Item
     /** The error of the last attempt. */
-    cause: unknown
+    cause: Cause
     /** With `toDirectory()`: the name that the file would have had. */
     path?: string
   }
@@ -130,7 +239,24 @@ declare namespace pooledDownload {
   /** An item of the built-in sources and of `toDirectory()`. */
   export type FileItem = string | URL | FileDescription
 
-  /** A file in a listed folder is described by `url`, `path`, `size` and `modified`. */
+  /** A file in a listed folder. */
+  export interface FoundFile {
+    url: string
+    path: string
+    size: number | undefined
+    modified: Date | undefined
+  }
+
+  /** The items of a list as callbacks get them: a folder gives way to its files. */
+  export type WithFound<Item> = Item extends { recursive: true }
+    ? FoundFile
+    : Item extends { url: unknown; recursive?: infer Flag }
+      ? 'recursive' extends keyof Item
+        ? true extends Flag
+          ? Item | FoundFile
+          : Item
+        : Item
+      : Item
   export interface FileDescription {
     url: string | URL
     /** Where to save it, relative to the directory. Default: the URL's last segment. */
@@ -173,15 +299,18 @@ declare namespace pooledDownload {
     secretsFor?: httpTypes.HttpOptions['secretsFor']
   }
 
+  /** With the file's length in bytes, where the server has told it. */
+  export type FileStream = NodeReadable & { length: number | undefined }
+
   export type BuiltInConnect<Contents> = () => {
     download: (item: FileItem) => Promise<Contents>
     close: () => Promise<void>
   }
 
   export interface BuiltInSource<SourceOptions> {
-    (options: SourceOptions & { stream: true }): BuiltInConnect<NodeReadable>
+    (options: SourceOptions & { stream: true }): BuiltInConnect<FileStream>
     (options?: SourceOptions & { stream?: false | undefined }): BuiltInConnect<NodeBuffer>
-    (options?: SourceOptions): BuiltInConnect<NodeBuffer | NodeReadable>
+    (options?: SourceOptions): BuiltInConnect<NodeBuffer | FileStream>
   }
 
   /** A `connect` for http and https URLs. */
@@ -211,10 +340,13 @@ declare namespace pooledDownload {
     | { ok: boolean; status: number; arrayBuffer(): Promise<unknown> }
 
   /** A `save` that writes into a directory. A file gets its name only when it is whole. */
-  export function toDirectory(
-    path: string | URL,
-    options?: DirectoryOptions,
-  ): (contents: FileContents, item: FileItem) => Promise<void>
+  export function toDirectory(path: string | URL, options?: DirectoryOptions): DirectorySave
+
+  export interface DirectorySave {
+    (contents: FileContents, item: FileItem): Promise<void>
+    /** For the types alone. */
+    readonly [directory]: true
+  }
 
   /** An error of a built-in source or of `toDirectory()`. */
   export class DownloadError extends Error {
@@ -233,6 +365,7 @@ declare namespace pooledDownload {
       | 'ERR_INVALID_ITEM'
       | 'ERR_LOGIN'
       | 'ERR_PATH_CONFLICT'
+      | 'ERR_POOL_CLOSED'
       | 'ERR_PROXY'
       | 'ERR_REDIRECT'
       | 'ERR_SECOND_HOST'

@@ -1,24 +1,30 @@
 'use strict'
 
 const { fstatSync } = require('fs')
-const { printable } = require('../lib/text.js')
+const { urlOf } = require('../lib/item.js')
+const { printable, showUrl } = require('../lib/text.js')
 const { clock, plural, size } = require('./format.js')
 const { printNews } = require('./output.js')
 
 /** @typedef {import('../index.js').Progress} Progress */
 
-const PLAIN_INTERVAL = 2
+const PLAIN_INTERVAL = 30
 /** The rate is taken over this many seconds. */
 const RATE_WINDOW = 5
 const WAITS = { busy: 'busy', down: 'not answering', 'retry-after': 'it asked for a pause' }
-const CLEAR_LINE = '\r\x1b[K'
+/** A line that wraps cannot be redrawn, and the width of a name is not known. */
+const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h']
 
 /** What goes to standard error: a bar on a terminal, and plain lines elsewhere. */
 class Display {
   #isTerminal
   #began = process.uptime()
   #lastLineAt = 0
-  #bar = ''
+  /**
+   * The total, and the files under way.
+   * @type {string[]}
+   */
+  #lines = []
   #samples = [{ at: 0, done: 0, bytes: 0 }]
 
   constructor() {
@@ -31,17 +37,24 @@ class Display {
     return process.uptime() - this.#began
   }
 
-  /** Whether `update` would show anything. A run that is over in a blink needs no progress. */
-  get isDue() {
-    return this.seconds >= (this.#isTerminal ? 0.1 : this.#lastLineAt + PLAIN_INTERVAL)
+  /**
+   * Whether `update` is to show this. A run that is over in a blink needs no progress.
+   * @param {Progress} progress
+   */
+  isDue({ waiting }) {
+    if (this.#isTerminal) return this.seconds >= 0.1
+    // A log need not be silent for long about why nothing happens.
+    const isFirstLongWait = this.#lastLineAt === 0 && waiting !== undefined && waiting.ms >= 5000
+    return isFirstLongWait || this.seconds >= this.#lastLineAt + PLAIN_INTERVAL
   }
 
   /**
    * @param {Progress} progress
-   * @param {number | undefined} total The length of the whole list, if that is known.
+   * @param {number | undefined} total The length of the whole list, if that is known. Folders add to it as they are listed.
+   * @param {boolean} hasFolders
    * @param {number} failures Bad lines too, which the run never sees.
    */
-  update(progress, total, failures) {
+  update(progress, total, hasFolders, failures) {
     const { saved, failed, connections, bytes = 0, waiting } = progress
     const now = { at: this.seconds, done: saved + failed, bytes }
     this.#samples.push(now)
@@ -51,7 +64,7 @@ class Display {
     const left =
       total === undefined ? NaN : secondsLeft(progress, total, rate, (now.done - then.done) / (now.at - then.at))
     const text = [
-      `${saved}/${total ?? `${progress.total}+`} files`,
+      `${saved}/${total === undefined || hasFolders ? `${progress.total}+` : total} files`,
       failures > 0 && `${failures} failed`,
       waiting &&
         `waiting ${clock(waiting.ms / 1000)} for ${printable(waiting.server ?? 'the server')} (${WAITS[waiting.reason]})`,
@@ -63,24 +76,47 @@ class Display {
       .filter(Boolean)
       .join('  ')
     if (this.#isTerminal) {
-      this.#bar = withBar(text, Number.isFinite(left) ? now.at / (now.at + left) : now.done / (total ?? Infinity))
-      printNews(CLEAR_LINE + this.#bar)
+      const bar = withBar(text, Number.isFinite(left) ? now.at / (now.at + left) : now.done / (total ?? Infinity))
+      const erasure = this.#erasure
+      this.#lines = [bar, ...progress.active.slice(0, Math.max((process.stderr.rows || 24) - 2, 0)).map(lineOf)]
+      printNews(erasure + this.#drawing)
     } else {
       this.#lastLineAt = now.at
-      this.print(text)
+      this.print(`${new Date().toISOString().replace(/\.\d+/, '')}  ${text}`)
     }
+  }
+
+  get #erasure() {
+    const { length } = this.#lines
+    return length === 0 ? '' : `\r${'\x1b[K\x1b[A'.repeat(length - 1)}\x1b[K`
+  }
+
+  get #drawing() {
+    const [bar = '', ...files] = this.#lines
+    return files.length === 0 ? bar : `${bar}${WRAP_OFF}\n${files.join('\n')}${WRAP_ON}`
   }
 
   /** @param {string} line */
   print(line) {
-    printNews(`${this.#bar && CLEAR_LINE}${line}\n${this.#bar}`)
+    printNews(`${this.#erasure}${line}\n${this.#drawing}`)
   }
 
   /** The next update draws it again. */
   removeBar() {
-    if (this.#bar) printNews(CLEAR_LINE)
-    this.#bar = ''
+    if (this.#lines.length > 0) printNews(this.#erasure)
+    this.#lines = []
   }
+}
+
+/** @param {import('../index.js').ActiveFile} file */
+function lineOf({ item, path, bytes = 0, size: length }) {
+  const share = length ? `${Math.floor((100 * bytes) / length)}%` : ''
+  const amount = `  ${share.padStart(4)} ${size(bytes).padStart(10)} ${(length === undefined ? '' : `of ${size(length)}`).padEnd(13)} `
+  const [name, room] = [
+    [...printable(path ?? showUrl(urlOf(item)))],
+    (process.stderr.columns || 80) - 1 - amount.length,
+  ]
+  return amount + (name.length > room ? `…${name.slice(name.length - room + 1).join('')}` : name.join(''))
 }
 
 /**

@@ -238,10 +238,11 @@ class Download {
   #show(progress) {
     this.#progress = progress
     const { display, failures } = this.#reporter
-    if (this.#flags.quiet || this.#flags.json || !display.isDue) return
+    if (this.#flags.quiet || this.#flags.json || !display.isDue(progress)) return
     if (this.#hasReadAll) this.#total = progress.total
     else this.#counting ??= this.#count().catch(() => {})
-    display.update(progress, this.#inputs.hasFolders ? undefined : this.#total, failures.length)
+    const { hasFolders } = this.#inputs
+    display.update(progress, hasFolders ? progress.total : this.#total, hasFolders, failures.length)
   }
 
   async #count() {

@@ -68,7 +68,11 @@ function checkOptions(options, checks) {
   return checked
 }
 
-const RUN_OPTIONS = {
+const SHARED_OPTIONS = { giveUpAfter: aPeriod, maxSockets: aMax, requestsPerSecond: aRate, bytesPerSecond: aRate }
+const POOL_OPTIONS = { ...SHARED_OPTIONS, idleTimeout: aPeriod }
+
+/** @type {Record<string, Check>} */
+const CALL_OPTIONS = {
   signal: expecting(
     'an AbortSignal',
     (value) =>
@@ -80,12 +84,8 @@ const RUN_OPTIONS = {
   retries: countFrom(0),
   shouldRetry: aFunction,
   stopOnError: aBoolean,
-  giveUpAfter: aPeriod,
   distribution: oneOf('even', 'fastest'),
-  maxSockets: aMax,
   split: aBoolean,
-  requestsPerSecond: aRate,
-  bytesPerSecond: aRate,
   stillFor: aPeriod,
   ignoreSize: aBoolean,
   maxFileSize: countFrom(0),
@@ -96,18 +96,21 @@ const RUN_OPTIONS = {
   onTrace: aFunction,
 }
 
-/**
- * @template {object} T
- * @param {unknown} connect
- * @param {unknown} save
- * @param {unknown} max
- * @param {T} options
- */
-function checkCall(connect, save, max, options) {
-  aFunction('connect', connect)
-  aFunction('save', save)
-  aMax('max', max)
-  return checkOptions(options, RUN_OPTIONS)
-}
+const SINGLE_CALL_OPTIONS = { ...CALL_OPTIONS, ...SHARED_OPTIONS }
+const ITERATE_OPTIONS = { ...CALL_OPTIONS, ordered: aBoolean, save: aFunction }
 
-module.exports = { aBoolean, aDuration, anObject, checkCall, checkOptions, expecting, number, oneOf }
+module.exports = {
+  CALL_OPTIONS,
+  ITERATE_OPTIONS,
+  POOL_OPTIONS,
+  SINGLE_CALL_OPTIONS,
+  aBoolean,
+  aDuration,
+  aFunction,
+  aMax,
+  anObject,
+  checkOptions,
+  expecting,
+  number,
+  oneOf,
+}

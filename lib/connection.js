@@ -1,58 +1,79 @@
 'use strict'
 
-const { EventCode, NO_ITEM } = require('./addon.js')
+const { EventCode, NONE } = require('./addon.js')
 const { attempt } = require('./attempt.js')
 const { hintOf, timeoutError } = require('./errors.js')
 const { discardStream, isStream } = require('./streams.js')
 const { describe } = require('./text.js')
 
+/**
+ * What a connection needs of its pool.
+ * @typedef {object} Owner
+ * @property {import('./bridge.js').Bridge} bridge
+ * @property {() => unknown} connect
+ * @property {(error: unknown) => void} interruptAll
+ * @property {{ connect?: unknown, download?: unknown }} lastErrors
+ */
+
+/**
+ * What it needs of the run whose file it carries.
+ * @typedef {object} Customer
+ * @property {boolean} isAborted
+ * @property {import('./saver.js').Saver} saver
+ * @property {import('./saver.js').Host['report']} report
+ * @property {import('./saver.js').Host['downloadFailed']} downloadFailed
+ */
+
 /** Makes the calls on one of the user's connections, and reports how each ends. */
 class Connection {
   /** @type {unknown} */
   closeError
-
-  #run
+  #pool
   #id
   /** @type {any} */
   #handle
   /**
    * The operation whose outcome is still wanted.
-   * @type {'connect' | 'download' | 'stream' | 'close' | undefined}
+   * @type {'connect' | 'isUsable' | 'download' | 'stream' | 'close' | undefined}
    */
   #awaited
-  #item = NO_ITEM
+  /** @type {Customer | undefined} */
+  #run
+  #item = NONE
   /** @type {unknown} */
   #value
 
   /**
-   * @param {import('./run.js').Run} run
+   * @param {Owner} pool
    * @param {number} id
    */
-  constructor(run, id) {
-    this.#run = run
+  constructor(pool, id) {
+    this.#pool = pool
     this.#id = id
   }
 
-  /**
-   * @param {'connect' | 'download' | 'close'} operation
-   * @param {number} item
-   */
-  #begin(operation, item) {
+  /** @param {'connect' | 'isUsable' | 'close'} operation */
+  #begin(operation) {
     this.#awaited = operation
-    this.#item = item
-    if (this.#run.options.timeout !== undefined) this.ping(item)
+    this.#item = NONE
+    this.#run = undefined
+  }
+
+  /** @param {number} event */
+  #report(event) {
+    this.#pool.bridge.report(event, NONE, this.#id)
   }
 
   open() {
-    this.#begin('connect', NO_ITEM)
-    attempt(this.#run.connect, this.#opened, (error) => this.#refused(EventCode.ConnectFailed, error))
+    this.#begin('connect')
+    attempt(this.#pool.connect, this.#opened, (error) => this.#refused(EventCode.ConnectFailed, error))
   }
 
   /** @param {any} handle */
   #opened = (handle) => {
-    const { bridge } = this.#run
+    const { bridge } = this.#pool
     // One that was given up on can arrive after the end, when nothing is listening any more.
-    if (this.#awaited !== 'connect' || this.#run.isAborted) bridge.listen()
+    if (this.#awaited !== 'connect' || bridge.allHalted) bridge.listen()
     this.#awaited = undefined
     this.#handle = handle
     try {
@@ -61,10 +82,13 @@ class Connection {
           `Expected \`connect\` to give an object with \`download\` and \`close\` functions, got ${describe(handle)}`,
         )
       }
+      if (typeof handle.isUsable === 'function') this.#report(EventCode.Verifiable)
     } catch (error) {
-      this.#run.interrupt(EventCode.Faulted, error)
+      this.#pool.interruptAll(error)
+      this.#report(EventCode.Connected)
+      return bridge.reportNow(EventCode.Lost, NONE, this.#id)
     }
-    bridge.reportNow(EventCode.Connected, this.#id)
+    return bridge.reportNow(EventCode.Connected, NONE, this.#id)
   }
 
   /**
@@ -72,35 +96,59 @@ class Connection {
    * @param {unknown} error
    */
   #refused(event, error) {
-    if (this.#awaited === 'connect') this.#run.lastRefusal = error
+    if (this.#awaited === 'connect') this.#pool.lastErrors.connect = error
     this.#awaited = undefined
-    this.#run.bridge.reportNow(event, this.#id, NO_ITEM, hintOf(error))
+    this.#pool.bridge.reportNow(event, NONE, this.#id, NONE, hintOf(error))
+  }
+
+  verify() {
+    this.#begin('isUsable')
+    attempt(
+      () => this.#handle.isUsable(),
+      this.#verified,
+      () => this.#verified(false),
+    )
+  }
+
+  /** @param {unknown} isUsable */
+  #verified = (isUsable) => {
+    if (this.#awaited !== 'isUsable') return
+    this.#awaited = undefined
+    this.#report(isUsable ? EventCode.Usable : EventCode.Unusable)
   }
 
   /**
+   * @param {Customer} run
    * @param {number} item
    * @param {unknown} value
    */
-  download(item, value) {
-    this.#begin('download', item)
+  download(run, item, value) {
+    this.#awaited = 'download'
+    this.#run = run
+    this.#item = item
     this.#value = value
-    this.#run.bridge.call(this.#callDownload, this.#downloaded, this.#downloadFailed)
+    this.#pool.bridge.call(this.#callDownload, this.#downloaded, this.#downloadFailed)
   }
 
-  #callDownload = () => this.#handle.download(this.#value)
+  #callDownload = () => {
+    const value = this.#value
+    this.#value = undefined
+    return this.#handle.download(value)
+  }
 
   /** @param {unknown} contents */
   #downloaded = (contents) => {
-    const { bridge, saver, isAborted } = this.#run
-    if (this.#awaited !== 'download' || isAborted) return discardStream(contents)
+    const run = this.#run
+    if (this.#awaited !== 'download' || run === undefined || run.isAborted) return discardStream(contents)
     this.#awaited = undefined
     if (isStream(contents)) {
       this.#awaited = 'stream'
-      bridge.report(EventCode.Streaming, this.#id, this.#item)
-      saver.saveStream(this.#id, this.#item, contents)
+      run.report(EventCode.Streaming, this.#id, this.#item)
+      run.saver.saveStream(this.#id, this.#item, contents)
     } else {
-      bridge.report(EventCode.Downloaded, this.#id, this.#item)
-      saver.save(this.#id, this.#item, contents)
+      this.#run = undefined
+      run.report(EventCode.Downloaded, this.#id, this.#item)
+      run.saver.save(this.#id, this.#item, contents)
     }
   }
 
@@ -108,12 +156,11 @@ class Connection {
   #downloadFailed = (error) => {
     if (this.#awaited !== 'download') return
     this.#awaited = undefined
-    this.#run.failures.recordDownload(this.#item, error)
-    this.#run.bridge.reportNow(EventCode.DownloadFailed, this.#id, this.#item, hintOf(error))
+    this.#run?.downloadFailed(EventCode.DownloadFailed, this.#id, this.#item, error)
   }
 
   close() {
-    this.#begin('close', NO_ITEM)
+    this.#begin('close')
     attempt(
       () => (typeof this.#handle?.close === 'function' ? this.#handle.close() : undefined),
       () => this.#closed(EventCode.Closed),
@@ -128,25 +175,35 @@ class Connection {
   #closed(event, error) {
     if (this.#awaited !== 'close') return
     this.#awaited = undefined
+    this.#handle = undefined
     this.closeError = error
-    this.#run.bridge.report(event, this.#id)
+    this.#report(event)
   }
 
   /** @param {number} item */
   ping(item) {
-    if (this.#awaited !== undefined && this.#item === item) this.#run.bridge.report(EventCode.Running, this.#id, item)
+    if (this.#awaited === undefined || this.#item !== item) return
+    if (item === NONE) this.#report(EventCode.Running)
+    else this.#run?.report(EventCode.Running, this.#id, item)
   }
 
-  /** @param {number} item */
-  expire(item) {
+  /**
+   * @param {number} item
+   * @param {string} limit In milliseconds.
+   */
+  expire(item, limit) {
     const operation = this.#awaited
     if (operation === undefined || this.#item !== item) return
-    const what = operation === 'stream' ? 'download' : operation
-    const error = timeoutError(`The ${what} took longer than ${this.#run.options.timeout} ms`)
+    const error = timeoutError(`The ${operation === 'stream' ? 'download' : operation} took longer than ${limit} ms`)
     if (operation === 'connect') this.#refused(EventCode.ConnectAbandoned, error)
-    else if (operation === 'download') this.#downloadFailed(error)
-    else if (operation === 'stream') this.#run.saver.stop(this.#id, error)
-    else this.#closed(EventCode.CloseFailed, error)
+    else if (operation === 'isUsable') this.#verified(false)
+    else if (operation === 'stream') this.#run?.saver.stop(this.#id, error)
+    else if (operation === 'close') this.#closed(EventCode.CloseFailed, error)
+    else {
+      // Whatever `isUsable` may say, it is still at work on this file.
+      this.#report(EventCode.Lost)
+      this.#downloadFailed(error)
+    }
   }
 }
 

@@ -1,58 +1,76 @@
 'use strict'
 
-// Makes the Rust half of a run from the user's options.
+// Makes what the addon takes of the user's options.
 
 const addon = require('./addon.js')
 
 const DEFAULT_GIVE_UP_AFTER = 120_000
 
-/**
- * @typedef {object} Ends The built-in ones, if any.
- * @property {import('./sources/client.js').Client | undefined} client
- * @property {import('../binding.js').DirectorySettings | undefined} directory
- */
+/** @typedef {import('./sources/client.js').Client | undefined} Client */
 
 /**
- * @param {Ends} ends
- * @param {ReturnType<typeof import('./list.js').openList>} list
- * @param {number} max
- * @param {import('../index.js').Options<any>} options
+ * @param {Client} client
+ * @param {Record<string, unknown>} options
  */
-function createCore({ client, directory }, list, max, options) {
-  if (options.dryRun && !client && !directory) {
-    throw new TypeError('`dryRun` needs a built-in source or toDirectory()')
+function checkNeeds(client, options) {
+  for (const name of client ? [] : ['bytesPerSecond', 'stillFor', 'ignoreSize']) {
+    if (options[name] !== undefined) throw new TypeError(`\`${name}\` needs a built-in source`)
   }
-  if (options.maxFileSize !== undefined && !client && !directory) {
-    throw new TypeError('`maxFileSize` needs a built-in source or toDirectory()')
-  }
-  for (const name of /** @type {const} */ (['bytesPerSecond', 'stillFor', 'ignoreSize'])) {
-    if (options[name] !== undefined && !client) throw new TypeError(`\`${name}\` needs a built-in source`)
-  }
+}
+
+/**
+ * @param {Client} client
+ * @param {number} max
+ * @param {import('../index.js').PoolOptions<any>} options Without `idleTimeout`, the pool is that of a single call.
+ */
+function createCore(client, max, options) {
+  checkNeeds(client, { ...options })
   const settings = {
     max,
     maxSockets: options.maxSockets ?? Infinity,
+    giveUpAfter: options.giveUpAfter ?? DEFAULT_GIVE_UP_AFTER,
+    requestsPerSecond: options.requestsPerSecond ?? Infinity,
+    bytesPerSecond: options.bytesPerSecond === Infinity ? undefined : options.bytesPerSecond,
+    idleTimeout: options.idleTimeout,
+  }
+  return new addon.Pool(settings, client?.sources, client?.hook)
+}
+
+/**
+ * @param {Client} client
+ * @param {import('../binding.js').DirectorySettings | undefined} directory
+ * @param {ReturnType<typeof import('./list.js').openList>} list
+ * @param {import('../index.js').CallOptions<any>} options
+ * @returns {import('../binding.js').RunOptions}
+ */
+function runSettings(client, directory, list, options) {
+  const { dryRun = false, maxFileSize, stillFor, ignoreSize } = options
+  checkNeeds(client, { stillFor, ignoreSize })
+  if (!client && !directory && (dryRun || maxFileSize !== undefined)) {
+    throw new TypeError(`\`${dryRun ? 'dryRun' : 'maxFileSize'}\` needs a built-in source or toDirectory()`)
+  }
+  return {
     length: list.length,
-    foreseen: client?.hasSecrets ? list.origins() : [],
-    stillFor: options.stillFor,
-    ignoreSize: options.ignoreSize ?? false,
-    maxFileSize: options.maxFileSize === Infinity ? undefined : options.maxFileSize,
+    lead: undefined,
     even: options.distribution !== 'fastest',
     split: options.split ?? true,
     timeout: options.timeout,
     retries: options.retries ?? 0,
     asksBeforeRetry: options.shouldRetry !== undefined,
     stopOnError: options.stopOnError ?? true,
-    giveUpAfter: options.giveUpAfter ?? DEFAULT_GIVE_UP_AFTER,
-    requestsPerSecond: options.requestsPerSecond ?? Infinity,
-    bytesPerSecond: options.bytesPerSecond === Infinity ? undefined : options.bytesPerSecond,
-    dryRun: options.dryRun ?? false,
     reports: options.onProgress !== undefined,
     tellsSaves: options.onSaved !== undefined,
     traces: options.onTrace !== undefined,
-    bufferLimit: client?.bufferLimit,
-    directory,
+    files: (client || directory) && {
+      foreseen: client?.hasSecrets ? list.origins() : [],
+      stillFor,
+      ignoreSize: ignoreSize ?? false,
+      maxFileSize: maxFileSize === Infinity ? undefined : maxFileSize,
+      dryRun,
+      bufferLimit: client?.bufferLimit,
+      directory,
+    },
   }
-  return new addon.Run(settings, client?.sources, client?.hook)
 }
 
-module.exports = { createCore }
+module.exports = { DEFAULT_GIVE_UP_AFTER, createCore, runSettings }

@@ -16,8 +16,6 @@ class Failures {
   #errors = new Map()
   /** @type {[number, ItemFailure][]} */
   #givenUp = []
-  /** @type {unknown} */
-  #lastOfDownload
 
   /**
    * @param {number} item
@@ -25,17 +23,6 @@ class Failures {
    */
   record(item, error) {
     this.#errors.set(item, error)
-  }
-
-  /** @type {Failures['record']} */
-  recordDownload(item, error) {
-    this.record(item, error)
-    this.#lastOfDownload = error
-  }
-
-  /** @param {number} item One that fails because the server does. */
-  blameServer(item) {
-    this.record(item, this.#lastOfDownload)
   }
 
   /** @param {number} item */

@@ -7,7 +7,14 @@ const { ORIGINS, gatherOrigins } = require('./origins.js')
 const { deleteRange } = require('./delete-range.js')
 const { describe } = require('./text.js')
 
-/** @typedef {import('./run.js').Run} Run */
+/**
+ * What a list needs of its run.
+ * @typedef {object} Run
+ * @property {boolean} halted
+ * @property {(values: unknown[]) => void} announce
+ * @property {(event: number) => void} reportNow
+ * @property {(event: number, error: unknown) => void} interrupt
+ */
 
 /** An endless iterable would otherwise fill the heap and crash the process. */
 const MOST_ITEMS = 10_000_000
@@ -106,15 +113,15 @@ class StreamedList {
     if (this.#isReading || this.#isOver) return
     this.#isReading = true
     try {
-      while (this.#read < this.#until && !run.bridge.halted && !this.#isOver) {
-        const step = this.#takeThoseAtHand(run.bridge)
+      while (this.#read < this.#until && !run.halted && !this.#isOver) {
+        const step = this.#takeThoseAtHand(run)
         if (step === undefined) break
         // Items that come in a burst are announced together.
         if (this.#unannounced.length > 0) this.#announcement ??= setImmediate(this.#announce, run)
         const { done, value } = await step
         if (done) {
           this.#end(run)
-          run.bridge.reportNow(EventCode.ListEnded)
+          run.reportNow(EventCode.ListEnded)
         } else {
           this.#take(value)
         }
@@ -129,11 +136,11 @@ class StreamedList {
 
   /**
    * Returns the first step that has to be awaited or ends the list, if it comes to one.
-   * @param {Run['bridge']} bridge
+   * @param {Run} run
    * @returns {IteratorResult<unknown> | Promise<IteratorResult<unknown>> | undefined}
    */
-  #takeThoseAtHand(bridge) {
-    while (this.#read < this.#until && !bridge.halted) {
+  #takeThoseAtHand(run) {
+    while (this.#read < this.#until && !run.halted) {
       /** @type {any} */
       const step = this.#iterator.next()
       if (step.then || step.done) return step

@@ -34,7 +34,7 @@ class NativeStream {
         done(error)
       },
     })
-    guardStream(this.readable)
+    guardStream(Object.assign(this.readable, { length: reader.length ?? undefined }))
   }
 
   get isUntouched() {

@@ -1,50 +1,72 @@
 'use strict'
 
+const { AsyncResource } = require('async_hooks')
 const { CommandCode, EventCode, OutcomeCode } = require('./addon.js')
-const { checkCall } = require('./arguments.js')
 const { attempt } = require('./attempt.js')
-const { Bridge } = require('./bridge.js')
-const { Connection } = require('./connection.js')
-const { createCore } = require('./core.js')
+const { runSettings } = require('./core.js')
 const { deleteRange } = require('./delete-range.js')
 const { directoryOf } = require('./directory.js')
-const { connectionFailed, errorFrom } = require('./errors.js')
+const { connectionFailed, errorFrom, hintOf } = require('./errors.js')
 const { Failures } = require('./failures.js')
-const { itemFrom } = require('./item.js')
+const { itemFrom, toAddonItem } = require('./item.js')
 const { openList } = require('./list.js')
 const { Observers } = require('./observers.js')
 const { Saver } = require('./saver.js')
-const { clientOf } = require('./sources/index.js')
+const { onAbort } = require('./signals.js')
 
-/** @typedef {import('../index.js').Options<any>} Options */
+/** @typedef {import('../index.js').Progress} Progress */
+/** @typedef {import('../binding.js').ProgressFields} ProgressFields */
+
+/**
+ * Who takes the files, where that is not a `save` alone. Items are known by their numbers.
+ * @typedef {object} Reader
+ * @property {number} [lead] How many items may start beyond those that it has taken.
+ * @property {import('./saver.js').Receive} [receive] In place of `save`.
+ * @property {(result: import('../index.js').ItemResult, item: number) => void} [saved]
+ * @property {(item: number, hasFailed: boolean) => void} [passed] For an item that gives nothing.
+ * @property {(reason: unknown) => void} [aborted]
+ */
 
 /**
  * @typedef {object} Call
- * @property {() => unknown} connect
- * @property {(contents: any, item: any) => unknown} save
+ * @property {((contents: any, item: any) => unknown) | undefined} save
  * @property {unknown} list
- * @property {number} max
- * @property {Options} options
+ * @property {import('../index.js').CallOptions<any>} options
+ * @property {Reader} [reader]
+ * @property {boolean} [ownsPool] Whether the run settles only once its pool has closed.
  */
 
-/** The JavaScript half of one call. It does what the scheduler says, and decides nothing. */
+/**
+ * What a run needs of its pool.
+ * @typedef {object} Owner
+ * @property {import('./bridge.js').Bridge} bridge
+ * @property {AsyncResource} context
+ * @property {import('./core.js').Client} client
+ * @property {import('./connection.js').Connection[]} connections
+ * @property {{ connect?: unknown, download?: unknown }} lastErrors
+ * @property {(run: Run) => void} release
+ * @property {(run: Run) => void} settled
+ * @property {() => Promise<{ error: unknown } | undefined>} close
+ */
+
+/** The JavaScript half of one list's way through a pool. */
 class Run {
   failures = new Failures()
   isAborted = false
-  /** @type {unknown} */
-  lastRefusal
-
+  /** Whether the scheduler is done with it. */
+  #isOver = false
+  #isHalted = false
+  #pool
   #list
   /**
    * The items from folders that are under way here.
    * @type {Map<number, unknown>}
    */
   #found = new Map()
-  #ends
-  #resolve
-  #reject
-  /** @type {Connection[]} */
-  #connections = []
+  #directory
+  #reader
+  #ownsPool
+  #announced = 0
   /** @type {{ error: unknown } | undefined} */
   #interruption
   /**
@@ -53,36 +75,72 @@ class Run {
    */
   #path
   #observers = new Observers((error) => this.interrupt(EventCode.Faulted, error))
+  /** @type {(() => void) | undefined} */
+  #stopListening
+  /** @type {(ending: Promise<Progress>) => void} */
+  #resolve = () => {}
 
   /**
+   * @param {Owner} pool
+   * @param {number} id
    * @param {Call} call
-   * @param {(value: undefined) => void} resolve
-   * @param {(error: unknown) => void} reject
    */
-  constructor({ connect, save, list, max, options }, resolve, reject) {
-    this.#list = openList(list)
-    const client = clientOf(connect)
-    this.#ends = { client, directory: directoryOf(save, client !== undefined) }
-    this.#resolve = resolve
-    this.#reject = reject
+  constructor(pool, id, { save, list, options, reader, ownsPool = false }) {
+    const { bridge, client } = pool
+    this.id = id
     this.options = options
-    this.connect = connect
-    const core = createCore(this.#ends, this.#list, max, options)
-    this.bridge = new Bridge(core, this.#carryOut)
-    this.saver = new Saver(this, save, this.#ends.directory && core.writer.bind(core))
+    this.bridge = bridge
+    this.context = ownsPool ? pool.context : new AsyncResource('pooledDownload')
+    this.#pool = pool
+    this.#reader = reader
+    this.#ownsPool = ownsPool
+    this.#list = openList(list)
+    this.#directory = save && directoryOf(save, client !== undefined)
+    const settings = runSettings(client, this.#directory, this.#list, options)
+    settings.lead = reader?.lead
+    settings.tellsSaves ||= reader?.saved !== undefined
+    this.tellsSaves = settings.tellsSaves
+    this.saver = new Saver(this, save, reader?.receive, this.#directory && bridge.core.writer.bind(bridge.core, id))
+    /** @type {Promise<Progress>} */
+    this.promise = new Promise((resolve) => {
+      this.#resolve = resolve
+    })
+    bridge.core.begin(id, settings)
   }
 
   start() {
     const { signal } = this.options
-    this.bridge.listen()
-    if (signal?.aborted) return this.#abort()
-    if (this.#list.length && !this.#hasBuiltInEnd) this.bridge.count(this.#list.length)
-    else this.bridge.flush()
-    signal?.addEventListener('abort', this.#abort)
+    if (signal?.aborted) this.abort(signal.reason)
+    else if (this.#list.length && !this.#hasBuiltInEnd) this.#count(this.#list.length)
+    else this.#isHalted = this.bridge.flush(this.id)
+    if (signal && !signal.aborted) this.#stopListening = onAbort(signal, () => this.abort(signal.reason))
+    return this.promise
+  }
+
+  /** Whether the scheduler has stopped starting things for it. Commands on their way may predate that. */
+  get halted() {
+    return this.#isHalted || this.bridge.allHalted
   }
 
   get #hasBuiltInEnd() {
-    return Boolean(this.#ends.client || this.#ends.directory)
+    return Boolean(this.#pool.client || this.#directory)
+  }
+
+  /** @type {import('./saver.js').Host['report']} */
+  report(code, connection, item) {
+    if (!this.#isOver) this.bridge.report(code, this.id, connection, item)
+  }
+
+  /** @type {import('./saver.js').Host['reportNow']} */
+  reportNow(code, connection, item, hint) {
+    if (!this.#isOver) this.#isHalted = this.bridge.reportNow(code, this.id, connection, item, hint)
+  }
+
+  /** @type {import('./saver.js').Host['downloadFailed']} */
+  downloadFailed(code, connection, item, error) {
+    this.failures.record(item, error)
+    this.#pool.lastErrors.download = error
+    this.reportNow(code, connection, item, hintOf(error))
   }
 
   /**
@@ -92,13 +150,41 @@ class Run {
    */
   interrupt(event, error) {
     this.#interruption ??= { error }
-    this.bridge.reportNow(event)
+    this.reportNow(event)
+  }
+
+  /** @param {unknown} reason */
+  abort(reason) {
+    this.isAborted = true
+    this.interrupt(EventCode.Aborted, reason)
+    // Its files may all be done, while the pool waits for a `connect`.
+    if (this.#ownsPool) this.bridge.reportNow(EventCode.Hurry, this.id)
+    this.saver.stopAll(reason)
+    this.#reader?.aborted?.(reason)
+  }
+
+  /** @param {unknown} error */
+  crash(error) {
+    this.#interruption = { error }
+    this.#end(OutcomeCode.Interrupted, 0, undefined)
   }
 
   /** @param {unknown[]} values The next items of the list. */
   announce(values) {
-    if (this.#hasBuiltInEnd) this.bridge.supply(values)
-    else this.bridge.count(values.length)
+    if (this.#isOver) return
+    if (!this.#hasBuiltInEnd) this.#count(values.length)
+    else this.#isHalted = this.bridge.note(this.bridge.core.supply(this.id, values.map(toAddonItem)))
+  }
+
+  /** @param {number} count */
+  #count(count) {
+    this.#announced += count
+    this.#isHalted = this.bridge.note(this.bridge.core.list(this.id, this.#announced - count, count))
+  }
+
+  /** @param {number} item */
+  isUnderWay(item) {
+    return !this.#isOver && this.bridge.core.isUnderWay(this.id, item)
   }
 
   /** @param {number} item */
@@ -106,25 +192,22 @@ class Run {
     return this.#found.size > 0 && this.#found.has(item) ? this.#found.get(item) : this.#list.get(item)
   }
 
-  /**
-   * @param {import('../binding.js').FailureFields} failure
-   * @param {number} item
-   */
+  /** @type {import('./saver.js').Host['errorFrom']} */
   errorFrom(failure, item) {
     const value = this.itemOf(item)
-    return this.#ends.client?.errorFrom(failure, value) ?? errorFrom(failure, value)
+    return this.#pool.client?.errorFrom(failure, value) ?? errorFrom(failure, value)
   }
 
-  /**
-   * @param {number} item
-   * @param {import('../binding.js').SavedFields} saved
-   */
+  /** @type {import('./saver.js').Host['tellSaved']} */
   tellSaved(item, { path, status, bytes }) {
-    this.#observers.notify(this.options.onSaved, { item: this.itemOf(item), path, status, bytes }, this.#heard)
+    const result = { item: this.itemOf(item), path, status, bytes }
+    if (this.options.onSaved) this.#observers.notify(this.options.onSaved, result, this.#heard)
+    else this.#heard()
+    this.#reader?.saved?.(result, item)
     this.forget(item)
   }
 
-  #heard = () => this.bridge.report(EventCode.Heard)
+  #heard = () => this.report(EventCode.Heard)
 
   /** @param {number} first */
   forget(first, end = first + 1) {
@@ -138,18 +221,12 @@ class Run {
     this.#list.release(first, end)
   }
 
-  #abort = () => {
-    this.isAborted = true
-    this.interrupt(EventCode.Aborted, this.options.signal?.reason)
-    this.saver.stopAll(this.options.signal?.reason)
-  }
-
-  /** @type {import('./bridge.js').CarryOut} */
-  #carryOut = (code, number, item, detail) => {
+  /** @type {import('./bridge.js').Recipient['carryOut']} */
+  carryOut(code, number, item, detail) {
     switch (code) {
       case CommandCode.Download:
-        if (this.bridge.halted) return this.bridge.report(EventCode.Skipped, number, item)
-        return this.#connections[number].download(item, this.#list.get(item))
+        if (this.halted) return this.report(EventCode.Skipped, number, item)
+        return this.#pool.connections[number].download(this, item, this.#list.get(item))
       case CommandCode.Buffer:
         return this.saver.save(number, item, detail, detail.length)
       case CommandCode.Stream:
@@ -160,14 +237,13 @@ class Run {
         return this.tellSaved(item, detail)
       case CommandCode.Found:
         return this.#found.has(item) || this.#found.set(item, itemFrom(detail))
-      case CommandCode.Connect:
-        return this.#open(number)
-      case CommandCode.Close:
-        return this.#connections[number].close()
+      case CommandCode.Listed:
+        this.forget(item)
+        return this.#reader?.passed?.(item, false)
       case CommandCode.Ping:
-        return this.#connections[number]?.ping(item)
+        return this.#pool.connections[number]?.ping(item)
       case CommandCode.Expire:
-        return this.#connections[number]?.expire(item)
+        return this.#pool.connections[number]?.expire(item, detail)
       case CommandCode.Read:
         return this.#list.read(number, this)
       case CommandCode.Failed:
@@ -178,39 +254,32 @@ class Run {
       case CommandCode.AskRetry:
         return this.#askRetry(item)
       case CommandCode.GiveUpWithServer:
-        this.failures.blameServer(item)
+        this.failures.record(item, this.#pool.lastErrors.download)
         return this.#giveUp(item)
       case CommandCode.GiveUp:
         return this.#giveUp(item)
       case CommandCode.Progress:
-        return this.#reportProgress(detail)
+        return this.#observers.notify(this.options.onProgress, this.#progressOf(detail))
       case CommandCode.Trace:
         return this.#observers.notify(this.options.onTrace, detail)
-      case CommandCode.Crashed:
-        this.#interruption = { error: errorFrom(detail, undefined) }
-        return this.#settle(OutcomeCode.Interrupted, item)
+      case CommandCode.Fault:
+        this.#interruption ??= { error: errorFrom(detail, undefined) }
+        return
       case CommandCode.Settle:
-        return this.#settle(number, item)
+        return this.#end(number, item, detail)
     }
-  }
-
-  /** @param {number} id */
-  #open(id) {
-    if (this.bridge.halted) return this.bridge.report(EventCode.Skipped, id)
-    this.#connections[id] = new Connection(this, id)
-    this.#connections[id].open()
   }
 
   /** @param {number} item */
   #askRetry(item) {
-    if (this.bridge.halted) return this.bridge.report(EventCode.RetryDeclined, 0, item)
+    if (this.halted) return this.report(EventCode.RetryDeclined, 0, item)
     const { shouldRetry } = this.options
     attempt(
       () => shouldRetry?.(this.failures.errorOf(item), this.itemOf(item)),
-      (retry) => this.bridge.reportNow(retry ? EventCode.RetryGranted : EventCode.RetryDeclined, 0, item),
+      (retry) => this.reportNow(retry ? EventCode.RetryGranted : EventCode.RetryDeclined, 0, item),
       (error) => {
         this.interrupt(EventCode.Faulted, error)
-        this.bridge.report(EventCode.RetryDeclined, 0, item)
+        this.report(EventCode.RetryDeclined, 0, item)
       },
     )
   }
@@ -224,68 +293,63 @@ class Run {
     this.#path = undefined
     this.#release(item)
     this.#observers.notify(this.options.onFailed, failure)
+    this.#reader?.passed?.(item, true)
     const overflow = this.failures.overflow()
     if (overflow) this.interrupt(EventCode.Faulted, overflow)
   }
 
-  /** @param {import('../binding.js').ProgressFields} fields */
-  #reportProgress({ downloaded, unchanged, skipped, leftOut, bytes, bytesLeft, waiting, ...counts }) {
-    const { client, directory } = this.#ends
-    this.#observers.notify(this.options.onProgress, {
-      ...counts,
-      ...(directory && { downloaded, unchanged, bytes }),
-      ...(directory?.existing === 'skip' && { skipped }),
-      ...(client && { bytes, bytesLeft }),
-      ...(leftOut > 0 && { leftOut }),
-      ...(waiting && { waiting }),
-    })
+  /**
+   * @param {ProgressFields} fields
+   * @returns {Progress}
+   */
+  #progressOf(fields) {
+    const { total, saved, failed, connections, downloaded, unchanged, skipped, leftOut, bytes, bytesLeft, waiting } =
+      fields
+    const active = fields.active.map(({ item, path, bytes, size }) => ({ item: this.itemOf(item), path, bytes, size }))
+    const progress = { total, saved, failed, connections, active }
+    if (this.#directory) Object.assign(progress, { downloaded, unchanged, bytes })
+    if (this.#directory?.existing === 'skip') Object.assign(progress, { skipped })
+    if (this.#pool.client) Object.assign(progress, { bytes, bytesLeft })
+    if (leftOut > 0) Object.assign(progress, { leftOut })
+    return waiting ? Object.assign(progress, { waiting }) : progress
   }
 
   /**
    * @param {number} outcome
    * @param {number} which
+   * @param {ProgressFields | undefined} fields
    */
-  async #settle(outcome, which) {
-    this.options.signal?.removeEventListener('abort', this.#abort)
+  #end(outcome, which, fields) {
+    this.#isOver = true
+    this.#isHalted = true
+    this.#pool.release(this)
+    // Now, before another run's refusal takes its place.
+    if (outcome === OutcomeCode.ConnectionFailed)
+      this.#interruption = { error: connectionFailed(this.#pool.lastErrors.connect) }
+    this.#resolve(this.#conclude(outcome, which, fields && this.#progressOf(fields)))
+  }
+
+  /**
+   * @param {number} outcome
+   * @param {number} which
+   * @param {Progress | undefined} progress
+   */
+  async #conclude(outcome, which, progress) {
+    const closing = this.#ownsPool ? await this.#pool.close() : undefined
+    this.#stopListening?.()
+    // These are the counts, and nothing is under way any more.
+    if (progress) Object.defineProperty(progress, 'active', { enumerable: false })
+    if (progress && this.#ownsPool) progress.connections = 0
+    if (progress) this.#observers.notify(this.options.onProgress, progress)
     await Promise.all([this.#list.stop(), this.#observers.idle()])
+    this.#pool.settled(this)
+    if (outcome === OutcomeCode.ItemFailed) throw this.failures.errorOf(which)
+    if (outcome === OutcomeCode.SomeFailed) throw this.failures.aggregate()
     // The last `onProgress` can throw after the scheduler has found nothing wrong.
-    if (outcome === OutcomeCode.Done && this.#interruption === undefined) this.#resolve(undefined)
-    else this.#reject(this.#errorOf(outcome, which))
-  }
-
-  /**
-   * @param {number} outcome
-   * @param {number} which
-   */
-  #errorOf(outcome, which) {
-    switch (outcome) {
-      case OutcomeCode.ItemFailed:
-        return this.failures.errorOf(which)
-      case OutcomeCode.SomeFailed:
-        return this.failures.aggregate()
-      case OutcomeCode.ConnectionFailed:
-        return connectionFailed(this.lastRefusal)
-      case OutcomeCode.CloseFailed:
-        return this.#connections[which].closeError
-      default:
-        return this.#interruption?.error
-    }
+    const failure = this.#interruption ?? closing
+    if (failure || progress === undefined) throw failure?.error
+    return progress
   }
 }
 
-/**
- * @param {Call['connect']} connect
- * @param {Call['save']} save
- * @param {unknown} list
- * @param {number} max
- * @param {Options} [given]
- * @returns {Promise<void>}
- */
-function pooledDownload(connect, save, list, max, given = {}) {
-  return new Promise((resolve, reject) => {
-    const options = checkCall(connect, save, max, given)
-    new Run({ connect, save, list, max, options }, resolve, reject).start()
-  })
-}
-
-module.exports = { Run, pooledDownload }
+module.exports = { Run }

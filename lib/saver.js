@@ -7,10 +7,31 @@ const { discardStream, endOfReading, guardStream } = require('./streams.js')
 /** @typedef {import('../binding.js').SavedFields} Saved */
 /** @typedef {{ error: unknown }} Breakage Why a stream did not give its whole file. */
 
+/**
+ * Hands contents to a reader. For a stream it settles once that is done with, and tells whether it was left unfinished.
+ * @typedef {(contents: unknown, value: unknown, item: number) => Promise<boolean> | undefined} Receive
+ */
+
+/**
+ * What a saver needs of its run.
+ * @typedef {object} Host
+ * @property {import('./bridge.js').Bridge} bridge
+ * @property {import('./failures.js').Failures} failures
+ * @property {boolean} tellsSaves
+ * @property {(code: number, connection?: number, item?: number) => void} report
+ * @property {(code: number, connection?: number, item?: number, hint?: import('./errors.js').Hint) => void} reportNow
+ * @property {(code: number, connection: number, item: number, error: unknown) => void} downloadFailed
+ * @property {(item: number) => unknown} itemOf
+ * @property {(failure: import('../binding.js').FailureFields, item: number) => Error} errorFrom
+ * @property {(item: number, saved: Saved) => void} tellSaved
+ * @property {(item: number) => void} forget
+ */
+
 /** Calls a run's `save` for what JavaScript has in hand, and reports how each call ends. */
 class Saver {
   #run
   #save
+  #receive
   #openWriter
   /**
    * For each of the user's connections, what stops the wait for its latest stream.
@@ -19,12 +40,14 @@ class Saver {
   #stops = new Map()
 
   /**
-   * @param {import('./run.js').Run} run
-   * @param {(contents: any, item: any) => unknown} save
-   * @param {import('../binding.js').Run['writer'] | undefined} openWriter With `toDirectory()`.
+   * @param {Host} run
+   * @param {((contents: any, item: any) => unknown) | undefined} save
+   * @param {Receive | undefined} receive
+   * @param {((item: number, answer?: import('../binding.js').AnswerFields) => import('../binding.js').FileWriter) | undefined} openWriter With `toDirectory()`.
    */
-  constructor(run, save, openWriter) {
+  constructor(run, save, receive, openWriter) {
     this.#run = run
+    this.#receive = receive
     this.#save = save
     this.#openWriter = openWriter
   }
@@ -70,6 +93,8 @@ class Saver {
       () => this.#call(item, stream, watch),
       async (result) => {
         if (this.#openWriter) return this.#saved(connection, item, result)
+        // The rest of it may still be on its way down the connection.
+        if (this.#receive && result) this.#run.report(EventCode.Lost, connection)
         const reading = endOfReading(stream)
         const dropped = reading && (await Promise.race([reading, watch.stopped.catch(stopReading)]))
         const missed = breakage ?? guard.unheard
@@ -133,7 +158,7 @@ class Saver {
     const save = this.#save
     const openWriter = this.#openWriter
     const value = this.#run.itemOf(item)
-    if (openWriter === undefined) return save(contents, value)
+    if (openWriter === undefined) return save ? save(contents, value) : this.#receive?.(contents, value, item)
     return require('./write-file.js').writeFile(openWriter.bind(undefined, item), contents, value, watch)
   }
 
@@ -146,8 +171,8 @@ class Saver {
   #saved(connection, item, result, bytes) {
     /** @type {Saved | undefined} */
     const saved = this.#openWriter && result
-    this.#run.bridge.report(EventCode.Saved, connection, item)
-    if (this.#run.options.onSaved) this.#run.tellSaved(item, saved ?? { status: 'downloaded', bytes })
+    this.#run.report(EventCode.Saved, connection, item)
+    if (this.#run.tellsSaves) this.#run.tellSaved(item, saved ?? { status: 'downloaded', bytes })
     else this.#run.forget(item)
   }
 
@@ -158,7 +183,7 @@ class Saver {
    */
   #failed(connection, item, error) {
     this.#run.failures.record(item, error)
-    this.#run.bridge.reportNow(EventCode.SaveFailed, connection, item, hintOf(error))
+    this.#run.reportNow(EventCode.SaveFailed, connection, item, hintOf(error))
   }
 
   /**
@@ -167,11 +192,15 @@ class Saver {
    * @param {Breakage} breakage
    */
   #broken(connection, item, { error }) {
-    const { bridge, failures } = this.#run
-    const hint = hintOf(error)
-    failures.recordDownload(item, error)
-    bridge.report(EventCode.SaveAbandoned, connection)
-    bridge.reportNow(hint.isRefusal ? EventCode.DownloadFailed : EventCode.StreamFailed, connection, item, hint)
+    // A reader has been given the stream, and cannot be given another.
+    if (this.#receive) return this.#failed(connection, item, error)
+    this.#run.report(EventCode.SaveAbandoned, connection, item)
+    this.#run.downloadFailed(
+      hintOf(error).isRefusal ? EventCode.DownloadFailed : EventCode.StreamFailed,
+      connection,
+      item,
+      error,
+    )
   }
 }
 

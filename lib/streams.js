@@ -154,4 +154,15 @@ function endOfReading(stream) {
   })
 }
 
-module.exports = { answerOf, discardStream, endOfReading, guardStream, hasLostBytes, isStream, openStream }
+module.exports = {
+  STOPPED_CODES,
+  answerOf,
+  discardStream,
+  endOfReading,
+  guardStream,
+  hasLostBytes,
+  isNodeStream,
+  isResponse,
+  isStream,
+  openStream,
+}

@@ -6,7 +6,6 @@ const { cargoTest } = require('./support/cargo.js')
 
 const MODULES = {
   'FTP replies': 'source::ftp',
-  'HTTP/1.1 answers': 'source::http::http1',
   'known_hosts and SFTP': 'source::sftp',
   'resume records': 'store::record',
 }

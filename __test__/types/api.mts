@@ -1,9 +1,12 @@
 // What holds with Node's types and without them.
 
 import pooledDownload, {
+  createPool,
   DownloadError,
+  type FailedFiles,
   type FileDescription,
   type FileItem,
+  type FoundFile,
   fromUrls,
   ftp,
   http,
@@ -73,13 +76,38 @@ await pooledDownload(http(), save, list, 1, everyOption)
 
 // Callbacks get the list's own type of item, with its own fields.
 await pooledDownload(http(), save, [{ url: 'a', id: 1 }], 1, {
-  onSaved({ item, path, status, bytes }) {
-    same<typeof item, { url: string; id: number }>(true)
-    same<[typeof path, typeof bytes], [string | undefined, number | undefined]>(true)
-    same<typeof status, 'downloaded' | 'unchanged' | 'skipped' | 'planned'>(true)
+  onSaved(result) {
+    same<typeof result.item, { url: string; id: number }>(true)
+    same<typeof result.path, string>(true)
+    same<typeof result.status, 'downloaded' | 'unchanged' | 'skipped' | 'planned'>(true)
+    if (result.status !== 'planned') same<typeof result.bytes, number>(true)
   },
   onFailed: ({ item }) => item.id.toFixed(),
 })
+
+// A folder gives way to its files.
+const folders = [{ url: 'a/', recursive: true, include: '*.csv' }] as const
+await pooledDownload(
+  sftp(),
+  (_, item) => same<typeof item, FoundFile>(true),
+  [{ url: 'a/', recursive: true, include: '*' }],
+  1,
+)
+await pooledDownload(sftp(), save, folders, 1, { onSaved: ({ item }) => same<typeof item, FoundFile>(true) })
+
+const pool = createPool(sftp(), 8, { idleTimeout: 1, maxSockets: 4, retries: 1 })
+;(await pool.download('a', { timeout: 1 })) satisfies Uint8Array
+;(await pool.run(save, list, { onSaved: ({ path }) => path.trim() })).active[0]?.size?.toFixed()
+for await (const { item, contents } of pool.iterate(folders, { ordered: true }))
+  console.log(item.path.trim(), contents.length)
+for await (const { path } of pool.iterate(['a'], { save })) path.trim()
+for await (const { status } of pool.iterate(['a'], { save: (contents) => contents.length })) status.trim()
+// @ts-expect-error it belongs to the pool
+await pool.download('a', { maxSockets: 1 })
+await pool.close()
+
+declare const failed: FailedFiles<string, DownloadError>
+failed.errors.map(({ item, cause }) => item.trim() + cause.code)
 
 declare const error: unknown
 if (error instanceof ServerBusyError) {

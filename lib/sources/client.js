@@ -51,7 +51,7 @@ class Client {
   /** For a `connect` that is called by hand, or from a function of the user's. */
   connect() {
     const { bufferLimit } = this
-    const connection = new addon.Connection(this.sources, this.hook)
+    const connection = new addon.ManualConnection(this.sources, this.hook)
     /** @type {import('stream').Readable | undefined} */
     let lastStream
     return {

@@ -1,6 +1,6 @@
-//! Keeps a run within the file descriptors that the process has left.
+//! Keeps a pool within the file descriptors that the process has left.
 
-use crate::pool::Config;
+use crate::pool::PoolSettings;
 
 /// For the threads that are yet to start, name look-ups, and the program's own use.
 const RESERVE: usize = 32;
@@ -11,14 +11,14 @@ const MOST_CONNECTIONS: usize = 1024;
 const MOST_SOCKETS_TO_A_SERVER: usize = 256;
 
 /// For built-in sources. A connection may need two sockets, as on FTP, and a file has one descriptor until it is saved.
-pub fn fit(config: Config) -> Config {
+pub fn fit(config: PoolSettings) -> PoolSettings {
     let quarter = (available().saturating_sub(RESERVE) / 4).max(1);
     let max = config.max.min(MOST_FILES).min(quarter);
-    Config {
+    PoolSettings {
         max,
         max_sockets: config.max_sockets.min(MOST_SOCKETS_TO_A_SERVER),
         most_connections: quarter.min(MOST_CONNECTIONS),
-        most_saves: if config.saves_hold_memory { max } else { quarter.min(MOST_FILES) },
+        most_saves: quarter.min(MOST_FILES),
         ..config
     }
 }

@@ -8,200 +8,151 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::context::{Context, Setup};
-use super::dispatcher::{Dispatcher, Outbox, describe};
-use super::meter::Meter;
-use super::notice::{Host, Notice, Progress};
-use super::pushed::{Answer, PushedFile};
-use super::report::{Inbox, Report, failure_of_panic};
-use super::task::Listed;
+use super::dispatch::Dispatcher;
+use super::dispatch::notice::{Host, Notice};
+use super::work::context::{PoolContext, Setup};
+use super::work::pushed::{Answer, PushedFile};
+use super::work::report::{Inbox, Report, RunKey};
+use super::work::task::Listed;
 use super::{descriptors, threads};
 use crate::model::{Code, Failure, Result};
-use crate::pool::{Command, Config, Event, ItemId, MOST_PARTS, Scheduler, Work};
+use crate::pool::{Command, Event, ItemId, PoolSettings, RunEvent, RunId, RunSettings, Scheduler, Work};
+use crate::source::Sources;
 
-pub struct Status {
-    pub is_halted: bool,
-    pub is_settled: bool,
-    /// A timer or another thread will step the scheduler without the host's help.
+pub struct Status<'a> {
+    pub scheduler: &'a Scheduler,
+    pub has_ended: bool,
+    /// Somebody waits for it, and a timer or another thread will step it without the host's help.
     pub is_self_driven: bool,
 }
 
 pub struct Driver<H> {
     began: Instant,
-    state: Mutex<State<H>>,
+    machine: Mutex<Machine<H>>,
 }
 
-struct State<H> {
+struct Machine<H> {
     scheduler: Scheduler,
+    dispatcher: Dispatcher,
     host: H,
-    /// `None` if both ends are the user's, and once the run is over.
-    dispatcher: Option<Dispatcher>,
-    outbox: Outbox,
     commands: Vec<Command>,
-    /// The items that `list` has counted.
-    listed: u64,
     alarm: Option<(Duration, AbortOnDropHandle<()>)>,
     has_crashed: bool,
 }
 
 impl<H: Host> Driver<H> {
-    pub fn new(mut config: Config, setup: Option<Setup>, host: H) -> io::Result<Arc<Self>> {
-        if config.built_in {
-            config = descriptors::fit(config);
-        }
-        let state = State {
-            scheduler: Scheduler::new(config.clone()),
-            host,
-            dispatcher: None,
-            outbox: Outbox::default(),
-            commands: Vec::new(),
-            listed: 0,
-            alarm: None,
-            has_crashed: false,
-        };
-        let driver = Arc::new(Self { began: Instant::now(), state: Mutex::new(state) });
-        if let Some(setup) = setup {
-            // Under a limit on bytes, more sockets would only share it.
-            let splits = config.split && setup.bytes_per_second.is_none();
-            let context = Context {
-                meter: Arc::new(Meter::new(setup.bytes_per_second)),
-                setup,
-                listings: Default::default(),
-                timeout: config.timeout,
-                is_paced: !config.request_interval.is_zero(),
-                most_parts: if splits { config.max.min(config.max_sockets).min(MOST_PARTS) } else { 1 },
-                inbox: Arc::downgrade(&driver) as Weak<dyn Inbox>,
-            };
-            driver.state.lock().dispatcher = Some(Dispatcher::new(context, &config)?);
-        }
-        Ok(driver)
+    /// Without `sources`, the connections are the host's.
+    pub fn new(settings: PoolSettings, sources: Option<Sources>, host: H) -> Arc<Self> {
+        let settings = if settings.built_in { descriptors::fit(settings) } else { settings };
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let (scheduler, dispatcher) =
+                (Scheduler::new(settings), Dispatcher::new(PoolContext::new(settings, sources, this.clone())));
+            let machine =
+                Machine { scheduler, dispatcher, host, commands: Vec::new(), alarm: None, has_crashed: false };
+            Self { began: Instant::now(), machine: Mutex::new(machine) }
+        })
+    }
+
+    /// `setup` is for a run that has a built-in end. A step has to follow.
+    pub fn begin(&self, run: RunId, settings: RunSettings, setup: Option<Setup>) -> io::Result<()> {
+        let machine = &mut *self.machine.lock();
+        setup.map(|setup| machine.dispatcher.begin(run, settings, setup)).transpose()?;
+        machine.scheduler.begin(run, settings);
+        Ok(())
     }
 
     /// The host's events.
     pub fn step(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) {
-        self.advance_with(|State { dispatcher, outbox, .. }| {
-            let Some(dispatcher) = dispatcher else { return Some(events) };
-            events.into_iter().for_each(|event| {
-                dispatcher.overhear(&event);
-                outbox.events.push(event);
-            });
+        self.advance_with(|machine| {
+            if !machine.dispatcher.has_ledgers() {
+                return Some(events);
+            }
+            events.into_iter().for_each(|event| machine.dispatcher.overhear(event));
             None
         });
     }
 
-    /// The next items of a run whose ends are both the user's, which never leave the host.
-    pub fn list(self: &Arc<Self>, count: u64) {
-        self.advance(|State { outbox, listed, .. }| {
-            outbox.events.extend([Event::Listed(count), Event::Queued(0, *listed..*listed + count, Work::File)]);
-            *listed += count;
-        });
+    /// These items of a run whose ends are both the user's, which never leave the host.
+    pub fn list(self: &Arc<Self>, run: RunId, first: u64, count: u64) {
+        let events = [RunEvent::Listed(count), RunEvent::Queued(0, first..first + count, Work::File)];
+        self.advance_with(|_| Some(events.map(|event| Event::Run(run, event))));
     }
 
     /// The next items of any other run.
-    pub fn supply<T: Send + 'static>(self: &Arc<Self>, items: Vec<T>, parse: fn(T) -> Result<Listed>) {
-        self.advance(|State { dispatcher, outbox, .. }| {
-            if let Some(dispatcher) = dispatcher {
-                dispatcher.supply(items, parse, outbox);
-            }
-        });
+    pub fn supply<T: Send + 'static>(self: &Arc<Self>, run: RunId, items: Vec<T>, parse: fn(T) -> Result<Listed>) {
+        self.advance(|machine| machine.dispatcher.supply(run, items, parse));
     }
 
     pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {
-        self.state
-            .lock()
-            .dispatcher
-            .as_ref()
-            .ok_or_else(|| io::Error::other("The run is over"))?
-            .push_file(item, answer)
+        self.machine.lock().dispatcher.push_file(item, answer)
     }
 
-    pub fn with_host<T>(&self, action: impl FnOnce(&mut H, Status) -> T) -> T {
-        let State { scheduler, host, dispatcher, alarm, has_crashed, .. } = &mut *self.state.lock();
-        let status = Status {
-            is_halted: scheduler.is_halted() || *has_crashed,
-            is_settled: scheduler.is_settled() || *has_crashed,
-            is_self_driven: dispatcher.as_ref().is_some_and(Dispatcher::is_working)
-                || (alarm.is_some() && scheduler.next_deadline().is_some()),
-        };
-        action(host, status)
+    pub fn with_host<T>(&self, action: impl FnOnce(&mut H, Status<'_>) -> T) -> T {
+        let Machine { scheduler, host, dispatcher, has_crashed, .. } = &mut *self.machine.lock();
+        let is_self_driven = scheduler.is_busy() && (scheduler.is_waiting_for_time() || dispatcher.is_working());
+        action(host, Status { scheduler, has_ended: scheduler.has_ended() || *has_crashed, is_self_driven })
     }
 
-    fn advance(self: &Arc<Self>, news: impl FnOnce(&mut State<H>)) {
-        self.advance_with(|state| {
-            news(state);
+    fn advance(self: &Arc<Self>, news: impl FnOnce(&mut Machine<H>)) {
+        self.advance_with(|machine| {
+            news(machine);
             None::<[Event; 0]>
         });
     }
 
     /// The events that `news` returns go to the scheduler without being copied.
-    fn advance_with<E: IntoIterator<Item = Event>>(self: &Arc<Self>, news: impl FnOnce(&mut State<H>) -> Option<E>) {
-        let state = &mut *self.state.lock();
-        if state.has_crashed {
+    fn advance_with<E: IntoIterator<Item = Event>>(self: &Arc<Self>, news: impl FnOnce(&mut Machine<H>) -> Option<E>) {
+        let machine = &mut *self.machine.lock();
+        if machine.has_crashed {
             return;
         }
         let work = || {
-            match news(state) {
-                Some(events) => state.scheduler.step(self.began.elapsed(), events, &mut state.commands),
-                None => state.step(self.began),
+            match news(machine) {
+                Some(events) => machine.scheduler.step(self.began.elapsed(), events, &mut machine.commands),
+                None => machine.step(self.began),
             }
-            state.run_until_quiet(self.began);
-            self.set_alarm(state)
+            machine.run_until_quiet(self.began);
+            self.set_alarm(machine)
         };
-        if let Err(failure) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(failure_of_panic(panic)))
+        if let Err(failure) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Failure::of_panic(panic)))
         {
-            state.crash(failure);
+            machine.has_crashed = true;
+            machine.dispatcher.abandon();
+            machine.dispatcher.outbox.notices.push(Notice::Crashed(failure.into()));
         }
-        if state.scheduler.is_settled() || state.has_crashed {
-            (state.dispatcher, state.alarm) = (None, None);
+        if machine.scheduler.has_ended() || machine.has_crashed {
+            machine.alarm = None;
         }
-        state.outbox.send_to(&mut state.host);
+        machine.dispatcher.outbox.send_to(&mut machine.host);
     }
 
-    fn set_alarm(self: &Arc<Self>, state: &mut State<H>) -> Result<()> {
+    fn set_alarm(self: &Arc<Self>, machine: &mut Machine<H>) -> Result<()> {
         // An alarm that rings too early only costs a step, so it is never moved later.
-        let is_sooner = |at: &Duration| state.alarm.as_ref().is_none_or(|(set_for, _)| at < set_for);
-        let Some(at) = state.scheduler.next_deadline().filter(is_sooner) else { return Ok(()) };
+        let is_sooner = |at: &Duration| machine.alarm.as_ref().is_none_or(|(set_for, _)| at < set_for);
+        let Some(at) = machine.scheduler.next_deadline().filter(is_sooner) else { return Ok(()) };
         let (driver, delay) = (Arc::downgrade(self), at.saturating_sub(self.began.elapsed()));
         let thread =
             threads::timers().map_err(|error| Failure::caused_by(Code::Internal, "Cannot start a thread", &error))?;
         let ring = thread.spawn(async move {
             tokio::time::sleep(delay).await;
             if let Some(driver) = driver.upgrade() {
-                driver.advance(|state| state.alarm = None);
+                driver.advance(|machine| machine.alarm = None);
             }
         });
-        state.alarm = Some((at, AbortOnDropHandle::new(ring)));
+        machine.alarm = Some((at, AbortOnDropHandle::new(ring)));
         Ok(())
     }
 }
 
-impl<H> State<H> {
-    fn crash(&mut self, failure: Failure) {
-        self.has_crashed = true;
-        self.outbox.notices.push(Notice::Crashed(failure.into()));
-    }
-
+impl<H> Machine<H> {
     /// Some commands are answered at once, which calls for another step.
     fn run_until_quiet(&mut self, began: Instant) {
         loop {
-            let Self { scheduler, dispatcher, outbox, commands, .. } = self;
-            outbox.notices.reserve(if dispatcher.is_none() { commands.len() } else { 0 });
-            for command in commands.drain(..) {
-                match (command, &mut *dispatcher) {
-                    (Command::Progress, dispatcher) => {
-                        let counts = scheduler.counts();
-                        let plain = || Progress { counts, ..Progress::default() };
-                        let progress = dispatcher.as_ref().map_or_else(plain, |dispatcher| dispatcher.progress(counts));
-                        outbox.notices.push(Notice::Progress(progress.into()));
-                    }
-                    (_, Some(dispatcher)) => dispatcher.carry_out(command, outbox),
-                    (Command::Learnt(_, lesson), None) => {
-                        outbox.notices.push(Notice::Trace(describe("The server", lesson)))
-                    }
-                    (_, None) => outbox.notices.push(Notice::Command(command)),
-                }
+            self.dispatcher.outbox.notices.reserve(self.commands.len());
+            for command in self.commands.drain(..) {
+                self.dispatcher.carry_out(command, &self.scheduler);
             }
-            if outbox.events.is_empty() {
+            if self.dispatcher.outbox.events.is_empty() {
                 return;
             }
             self.step(began);
@@ -209,29 +160,22 @@ impl<H> State<H> {
     }
 
     fn step(&mut self, began: Instant) {
-        self.scheduler.step(began.elapsed(), self.outbox.events.drain(..), &mut self.commands);
+        self.scheduler.step(began.elapsed(), self.dispatcher.outbox.events.drain(..), &mut self.commands);
     }
 }
 
 impl<H: Host> Inbox for Driver<H> {
     fn receive(self: Arc<Self>, report: Report) {
-        self.advance(|State { dispatcher, outbox, .. }| {
-            if let Some(dispatcher) = dispatcher {
-                dispatcher.receive(report, outbox);
-            }
-        });
+        self.advance(|machine| machine.dispatcher.receive(report));
     }
 
-    fn is_halted(&self) -> bool {
-        self.with_host(|_, status| status.is_halted)
+    fn is_halted(&self, run: RunKey) -> bool {
+        let machine = self.machine.lock();
+        !machine.dispatcher.is_current(run) || machine.scheduler.is_run_halted(run.id)
     }
 
-    fn is_backlogged(&self) -> bool {
-        let state = self.state.lock();
-        state.scheduler.is_backlogged() && !state.scheduler.is_halted() && !state.has_crashed
-    }
-
-    fn crash(self: Arc<Self>, failure: Failure) {
-        self.advance(|state| state.crash(failure));
+    fn is_backlogged(&self, run: RunKey) -> bool {
+        let machine = self.machine.lock();
+        machine.dispatcher.is_current(run) && machine.scheduler.is_backlogged(run.id)
     }
 }

@@ -1,42 +1,24 @@
-//! Runs the pool's commands: it takes in the list, opens sessions, and moves each file to where it goes.
+//! Runs the pool's commands: it takes in the lists, opens sessions, and moves each file to where it goes.
+//! Each of these folders uses only those after it: `dispatch`, `work`, `folder`, `file`, `request`.
 
-mod arrived;
-mod assembly;
-mod bounds;
-mod connection;
-mod context;
 mod descriptors;
-mod direct;
-mod dispatcher;
+mod dispatch;
 mod driver;
-mod filter;
-mod intake;
-mod joints;
-mod link;
-mod meter;
-mod notice;
-mod operation;
-mod plan;
-mod pushed;
-mod reader;
-mod report;
-mod sequence;
-mod servers;
-mod stillness;
-mod task;
+mod file;
+mod folder;
+mod request;
 #[cfg(test)]
 mod tests;
 pub mod threads;
-mod transfer;
-mod walk;
+mod work;
 
-pub use context::{Delivery, FileRules, Setup};
-pub use direct::DirectConnection;
+pub use dispatch::notice::{Active, Found, Host, Notice, Progress};
 pub use driver::{Driver, Status};
-pub use filter::Filter;
-pub use notice::{Found, Host, Notice, Progress};
-pub use pushed::{Answer, PushedFile};
-pub use report::{closed_failure, failure_of_panic};
-pub use sequence::Chunks;
-pub use stillness::Stillness;
-pub use task::Listed;
+pub use file::sequence::Chunks;
+pub use folder::filter::Filter;
+pub use request::rules::FileRules;
+pub use request::stillness::Stillness;
+pub use work::context::{Delivery, Setup};
+pub use work::direct::DirectConnection;
+pub use work::pushed::{Answer, PushedFile};
+pub use work::task::Listed;

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{Delivery, Driver, Host, Listed, Notice, Setup};
 use crate::model::{Code, Item, Location, Result, Version};
-use crate::pool::{Command, Config, Outcome, Reporting};
+use crate::pool::{Outcome, PoolSettings, Reporting, RunSettings};
 use crate::source::{Content, Endpoint, HeadersHook, Reply, Request, Session, Source, Sources};
 
 /// Panics in the step that the URL's host names.
@@ -16,7 +16,7 @@ struct Buggy;
 
 #[async_trait]
 impl Source for Buggy {
-    fn for_new_run(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
         Arc::new(Self)
     }
 
@@ -63,48 +63,50 @@ impl Host for mpsc::Sender<Notice> {
 
 /// The code of the failure that ends the run.
 fn code_after_panic_in(step: &str) -> Option<Code> {
-    let config = Config {
+    let pool = PoolSettings {
         max: 2,
         max_sockets: 2,
         most_connections: 2,
         most_saves: 2,
-        saves_hold_memory: true,
-        length: Some(1),
         built_in: true,
+        give_up_after: Duration::from_secs(120),
+        request_interval: Duration::ZERO,
+        bytes_per_second: None,
+        idle_timeout: None,
+        seed: 1,
+    };
+    let run = RunSettings {
+        length: Some(1),
         even: true,
         split: true,
         timeout: None,
         retries: 0,
         asks_before_retry: false,
         stop_on_error: false,
-        give_up_after: Duration::from_secs(120),
-        request_interval: Duration::ZERO,
+        saves_hold_memory: true,
+        lead: None,
         reporting: Reporting::Never,
         tells_saves: false,
         tells_lessons: false,
-        seed: 1,
     };
     let setup = Setup {
-        sources: Some(Sources::of(&["buggy"], Arc::new(Buggy))),
         directory: None,
         delivery: Delivery::Stream,
         rules: Default::default(),
         foreseen: Vec::new(),
-        bytes_per_second: None,
         is_dry_run: false,
-        tells_saves: false,
-        traces: false,
     };
     let (host, notices) = mpsc::channel();
-    let driver = Driver::new(config, Some(setup), host).unwrap();
+    let driver = Driver::new(pool, Some(Sources::of(&["buggy"], Arc::new(Buggy))), host);
+    driver.begin(0, run, Some(setup)).unwrap();
     let parse = |url: String| Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), filter: None });
-    driver.supply(vec![format!("buggy://{step}/file")], parse);
+    driver.supply(0, vec![format!("buggy://{step}/file")], parse);
     let mut code = None;
     loop {
         match notices.recv_timeout(Duration::from_secs(30)).expect("The run hangs") {
             Notice::Failed(_, failure) => code = Some(failure.code),
             Notice::Crashed(failure) => return Some(failure.code),
-            Notice::Command(Command::Settle(outcome)) => return code.filter(|_| outcome != Outcome::Done),
+            Notice::Settled(_, outcome, _) => return code.filter(|_| outcome != Outcome::Done),
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! A failure of a built-in source or of the store, as plain data. JavaScript makes the `Error` from it.
 
+use std::any::Any;
 use std::io::{self, ErrorKind};
 
 use strum::IntoStaticStr;
@@ -77,6 +78,16 @@ impl Failure {
         let reason = chain().last().unwrap_or(error).to_string().replace(char::is_control, " ");
         let system_code = chain().find_map(|error| system_code(error.downcast_ref::<io::Error>()?.kind()));
         Self { system_code, ..Self::new(code, format!("{context}: {reason}")) }
+    }
+
+    pub fn of_panic(panic: Box<dyn Any + Send>) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let message = format!("pooled-download has a bug: {}", text.unwrap_or("a panic").escape_debug());
+        Self::new(Code::Internal, message).with_fault(Fault::Fatal)
+    }
+
+    pub fn closed() -> Self {
+        Self::new(Code::ConnectionLost, "The connection was closed").with_fault(Fault::Transient)
     }
 
     /// For a file that is not as its server described it a moment before.

@@ -25,3 +25,10 @@ pub enum Fault {
     /// No other file can be saved either, as on a full disk.
     Fatal,
 }
+
+impl Fault {
+    /// Zero unless the server named a time.
+    pub fn retry_after(self) -> Duration {
+        if let Self::Busy { retry_after } = self { retry_after } else { Duration::ZERO }
+    }
+}

@@ -6,8 +6,6 @@ pub struct Traits {
     pub logs_in: bool,
     /// Whether a server's first sessions may open together without any risk of locking an account.
     pub opens_together: bool,
-    /// Whether a server that is full admits the session and refuses its requests.
-    pub refuses_requests: bool,
     /// Whether its servers show a folder that others upload to. A file may then be unfinished, and gone once it is read.
     pub serves_uploads: bool,
     /// Whether a part that is not read to the file's end is still known to be of one version.
@@ -15,11 +13,5 @@ pub struct Traits {
 }
 
 impl Traits {
-    pub const CAUTIOUS: Self = Self {
-        logs_in: true,
-        opens_together: false,
-        refuses_requests: true,
-        serves_uploads: false,
-        checks_parts: true,
-    };
+    pub const CAUTIOUS: Self = Self { logs_in: true, opens_together: false, serves_uploads: false, checks_parts: true };
 }

@@ -9,9 +9,8 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode::NonBlocking;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::details::FailureFields;
-use crate::engine::failure_of_panic;
-use crate::model::Result;
+use super::failure::FailureFields;
+use crate::model::{Failure, Result};
 
 pub type Callback<'a, T> = Function<'a, FnArgs<(Option<FailureFields>, Option<T>)>, ()>;
 
@@ -31,7 +30,7 @@ where
         .build_threadsafe_function::<()>()
         .build_callback(move |_| Ok(FnArgs::from(std::mem::take(&mut *delivered.lock()))))?;
     thread.spawn(async move {
-        let result = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(failure_of_panic(panic)));
+        let result = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(Failure::of_panic(panic)));
         *outcome.lock() = result.map_or_else(|failure| (Some(failure.into()), None), |value| (None, Some(value)));
         callback.call((), NonBlocking)
     });

@@ -6,35 +6,10 @@ use napi::bindgen_prelude::{Buffer, ToNapiValue};
 use napi::sys;
 use napi_derive::napi;
 
+use super::failure::FailureFields;
 use super::stream::StreamReader;
-use super::wire::FaultCode;
-use crate::engine::{Found, Progress};
-use crate::model::{Failure, Fault};
+use crate::engine::{Active, Found, Progress};
 use crate::store::Saved;
-
-#[napi(object, object_from_js = false)]
-pub struct FailureFields {
-    pub code: &'static str,
-    pub message: String,
-    pub status: Option<u16>,
-    pub system_code: Option<&'static str>,
-    pub retry_after: Option<f64>,
-    pub fault: FaultCode,
-    #[napi(ts_type = "'ignoreSize' | 'maxBufferSize' | 'maxFileSize' | 'ownPath' | 'secretsFor'")]
-    pub remedy: Option<&'static str>,
-    pub kept_as: Option<String>,
-}
-
-impl From<Failure> for FailureFields {
-    fn from(Failure { code, message, status, system_code, fault, remedy, kept_as }: Failure) -> Self {
-        let retry_after = match fault {
-            Fault::Busy { retry_after } if !retry_after.is_zero() => Some(retry_after.as_secs_f64() * 1000.0),
-            _ => None,
-        };
-        let (remedy, kept_as) = (remedy.map(Into::into), kept_as.map(Into::into));
-        Self { code: code.into(), message, status, system_code, retry_after, fault: fault.into(), remedy, kept_as }
-    }
-}
 
 #[napi(object, object_from_js = false)]
 pub struct SavedFields {
@@ -83,6 +58,21 @@ pub struct ProgressFields {
     pub bytes: f64,
     pub bytes_left: f64,
     pub waiting: Option<WaitFields>,
+    pub active: Vec<ActiveFields>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct ActiveFields {
+    pub item: f64,
+    pub path: Option<String>,
+    pub bytes: Option<f64>,
+    pub size: Option<f64>,
+}
+
+impl From<Active> for ActiveFields {
+    fn from(Active { index, path, bytes, size }: Active) -> Self {
+        Self { item: index as f64, path, bytes: bytes.map(|bytes| bytes as f64), size: size.map(|size| size as f64) }
+    }
 }
 
 #[napi(object, object_from_js = false)]
@@ -95,9 +85,10 @@ pub struct WaitFields {
 
 impl From<Progress> for ProgressFields {
     fn from(
-        Progress { counts, unchanged, skipped, planned, left_out, bytes, bytes_left, awaited_server: server }: Progress,
+        Progress { counts, active, unchanged, skipped, planned, left_out, bytes, bytes_left, awaited_server: server }: Progress,
     ) -> Self {
         Self {
+            active: active.into_iter().map(Into::into).collect(),
             total: counts.total as f64,
             saved: counts.saved as f64,
             failed: counts.failed as f64,

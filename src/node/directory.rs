@@ -7,7 +7,8 @@ use napi::Either;
 use napi_derive::napi;
 
 use super::callback::{Callback, call_back_with};
-use super::details::{FailureFields, SavedFields};
+use super::details::SavedFields;
+use super::failure::FailureFields;
 use super::item::{self, ItemFields};
 use crate::engine::{Answer, PushedFile};
 use crate::source::failure_of_status;

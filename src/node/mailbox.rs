@@ -1,4 +1,4 @@
-//! The threadsafe function through which every command of a run reaches JavaScript.
+//! The threadsafe function through which every command of a pool reaches JavaScript.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub struct Mailbox {
     /// These wait here and not in the function's queue, which napi leaks when a worker ends.
     undelivered: Vec<Notice>,
     is_called: bool,
-    /// While the run gives way to the event loop.
+    /// While the pool gives way to the event loop.
     is_paused: bool,
 }
 
@@ -38,7 +38,7 @@ impl Mailbox {
     pub fn open(driver: &Arc<Driver<Self>>, listener: Listener<'_>) -> napi::Result<()> {
         let (weak, mut commands) = (Arc::downgrade(driver), CommandArray::default());
         let function = listener.build_threadsafe_function::<()>().build_callback(move |call| {
-            let take = |mailbox: &mut Self, status| {
+            let take = |mailbox: &mut Self, status: engine::Status<'_>| {
                 let notices = std::mem::take(&mut mailbox.undelivered);
                 mailbox.is_called = false;
                 mailbox.keep_alive(&call.env, &status).map(|()| notices)
@@ -73,10 +73,10 @@ impl Mailbox {
     }
 
     /// Keeps the process alive only while Rust owes JavaScript a message. After the last one the
-    /// function is released, since it holds the run's JavaScript half, which holds the run.
+    /// function is released, since it holds the pool's JavaScript half, which holds the pool.
     #[expect(deprecated, reason = "napi has no other way to ref and unref one function")]
-    pub fn keep_alive(&mut self, env: &Env, status: &engine::Status) -> napi::Result<()> {
-        if status.is_settled && self.undelivered.is_empty() {
+    pub fn keep_alive(&mut self, env: &Env, status: &engine::Status<'_>) -> napi::Result<()> {
+        if status.has_ended && self.undelivered.is_empty() {
             self.function = None;
         }
         match &mut self.function {

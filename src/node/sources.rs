@@ -13,8 +13,8 @@ use super::callback::{Callback, call_back_with};
 use super::hook::{HookFunction, hook_of};
 use super::item::{self, ItemFields};
 use super::stream::StreamReader;
-use crate::engine::{DirectConnection, closed_failure, threads};
-use crate::model::Result;
+use crate::engine::{DirectConnection, threads};
+use crate::model::{Failure, Result};
 use crate::source;
 
 /// The settings of one `connect` function.
@@ -40,14 +40,14 @@ impl Sources {
         Ok(self.all.for_new_connection(hook.map(hook_of).transpose()?.as_ref()))
     }
 
-    pub(super) fn for_new_run(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
-        Ok(self.all.for_new_run(hook.map(hook_of).transpose()?.as_ref()))
+    pub(super) fn for_new_pool(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
+        Ok(self.all.for_new_pool(hook.map(hook_of).transpose()?.as_ref()))
     }
 }
 
 /// What a built-in `connect` gives when it is called by hand.
 #[napi]
-pub struct Connection {
+pub struct ManualConnection {
     thread: Handle,
     connection: Arc<Mutex<Option<DirectConnection>>>,
     closed: CancellationToken,
@@ -56,7 +56,7 @@ pub struct Connection {
 }
 
 #[napi]
-impl Connection {
+impl ManualConnection {
     #[napi(constructor, ts_args_type = "sources: Sources, hook?: (url: string, answer: HeadersAnswer) => void")]
     pub fn new(sources: &Sources, hook: Option<HookFunction<'_>>) -> napi::Result<Self> {
         let connection = Arc::new(Mutex::new(Some(DirectConnection::new(sources.for_new_connection(hook)?))));
@@ -76,7 +76,7 @@ impl Connection {
         let connection = self.connection.clone();
         let download = self.until_closed(async move {
             let item = item::parse_file(item)?;
-            connection.lock().await.as_mut().ok_or_else(closed_failure)?.collect(&item, limit as usize).await
+            connection.lock().await.as_mut().ok_or_else(Failure::closed)?.collect(&item, limit as usize).await
         });
         call_back_with(&self.thread, done, async { download.await.map(Buffer::from) })
     }
@@ -88,12 +88,12 @@ impl Connection {
         let (connection, (sender, mut handed_over)) = (self.connection.clone(), mpsc::unbounded_channel());
         let transfer = self.thread.spawn(self.until_closed(async move {
             let (item, hand_over) = (item::parse_file(item)?, |chunks| drop(sender.send(chunks)));
-            connection.lock().await.as_mut().ok_or_else(closed_failure)?.stream(&item, &hand_over).await
+            connection.lock().await.as_mut().ok_or_else(Failure::closed)?.stream(&item, &hand_over).await
         }));
         call_back_with(&self.thread, done, async move {
             match handed_over.recv().await {
                 Some(chunks) => Ok(chunks.into()),
-                None => Err(transfer.await.ok().and_then(Result::err).unwrap_or_else(closed_failure)),
+                None => Err(transfer.await.ok().and_then(Result::err).unwrap_or_else(Failure::closed)),
             }
         })
     }
@@ -112,6 +112,6 @@ impl Connection {
 
     fn until_closed<T, F: Future<Output = Result<T>>>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F> {
         let work = self.closed.clone().run_until_cancelled_owned(work);
-        async { work.await.unwrap_or_else(|| Err(closed_failure())) }
+        async { work.await.unwrap_or_else(|| Err(Failure::closed())) }
     }
 }

@@ -25,6 +25,7 @@ impl ToNapiValue for Copied {
 
 #[napi]
 pub struct StreamReader {
+    pub length: Option<f64>,
     thread: Handle,
     /// `None` once it is closed. The guard ends a read that is under way.
     open: Option<(Arc<Mutex<Chunks>>, CancellationToken, DropGuard)>,
@@ -34,6 +35,7 @@ impl From<Chunks> for StreamReader {
     fn from(chunks: Chunks) -> Self {
         let closed = CancellationToken::new();
         Self {
+            length: chunks.length.map(|length| length as f64),
             thread: chunks.thread.clone(),
             open: Some((Arc::new(Mutex::new(chunks)), closed.clone(), closed.drop_guard())),
         }

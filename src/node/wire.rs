@@ -6,20 +6,24 @@ use napi_derive::napi;
 use strum::FromRepr;
 
 use super::details::{Detail, SavedFields};
+use super::failure::FaultCode;
 use super::stream::StreamReader;
 use crate::engine::Notice;
 use crate::model::Fault;
-use crate::pool::{Command, Event, Gain, ItemId, Outcome};
+use crate::pool::{Command, ConnectionId, Event, Gain, ItemId, Outcome, RunEvent, RunId};
 
-/// Stands for the item of a `connect` or a `close`.
+/// Stands for the run or the item of what has none.
 #[napi]
-pub const NO_ITEM: i32 = -1;
-
-/// An event is its code, a connection, an item, a `FaultCode` and a `Retry-After` in milliseconds.
+pub const NONE: i32 = -1;
+/// The number of a run's first item from a folder.
 #[napi]
-pub const EVENT_LENGTH: u32 = 5;
+pub const FIRST_FOUND: i64 = crate::pool::FIRST_FOUND as i64;
+/// An event is its code, a run, a connection, an item, a `FaultCode` and a `Retry-After` in milliseconds.
 #[napi]
-pub const COMMAND_LENGTH: u32 = 3;
+pub const EVENT_LENGTH: u32 = 6;
+/// A command is its code, a run, a connection or another number, and an item.
+#[napi]
+pub const COMMAND_LENGTH: u32 = 4;
 
 #[napi]
 #[derive(FromRepr)]
@@ -32,7 +36,12 @@ pub enum EventCode {
     StreamFailed,
     Saved,
     Heard,
+    Taken,
     SaveFailed,
+    Verifiable,
+    Usable,
+    Unusable,
+    Lost,
     Connected,
     ConnectFailed,
     ConnectAbandoned,
@@ -46,33 +55,28 @@ pub enum EventCode {
     ListFailed,
     Faulted,
     Aborted,
+    Closing,
+    Hurry,
 }
 
-#[napi]
-#[derive(FromRepr)]
-pub enum FaultCode {
-    Unknown,
-    Permanent,
-    Transient,
-    Busy,
-    Fatal,
-}
-
-/// A command is its code, a connection or another number, and an item. Those from `Found` on take the next detail.
+/// Those from `Expire` on take the next detail.
 #[napi]
 pub enum CommandCode {
     Download,
     Connect,
+    Verify,
     Close,
     Ping,
-    Expire,
     Read,
     AskRetry,
     GiveUp,
     /// The item fails with the error of the last download that did.
     GiveUpWithServer,
+    Listed,
     Released,
-    Settle,
+    /// With the first connection that failed to close.
+    End,
+    Expire,
     Found,
     Failed,
     Named,
@@ -81,6 +85,8 @@ pub enum CommandCode {
     Saved,
     Progress,
     Trace,
+    Fault,
+    Settle,
     Crashed,
 }
 
@@ -90,7 +96,6 @@ pub enum OutcomeCode {
     ItemFailed,
     SomeFailed,
     ConnectionFailed,
-    CloseFailed,
     Interrupted,
 }
 
@@ -100,24 +105,12 @@ pub fn milliseconds(count: f64) -> Duration {
     Duration::try_from_secs_f64((count / 1000.0).clamp(0.0, YEAR)).unwrap_or_default()
 }
 
-/// For a built-in error that comes back from a function of the user's, whose connections the pool cannot see into.
-impl From<Fault> for FaultCode {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Unknown | Fault::Crowded | Fault::Unreachable => Self::Unknown,
-            Fault::Permanent | Fault::Denied | Fault::Untrusted => Self::Permanent,
-            Fault::Transient | Fault::Declined => Self::Transient,
-            Fault::Busy { .. } => Self::Busy,
-            Fault::Fatal => Self::Fatal,
-        }
-    }
-}
-
 #[inline(always)]
-pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH as usize]) -> Option<Event> {
+pub fn decode(&[code, run, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH as usize]) -> Option<Event> {
     // Through narrow or signed types, to which a float converts in far fewer steps.
-    let (id, item) = (connection as u32 as usize, item as i64);
-    let (optional_item, item) = (ItemId::try_from(item).ok(), item as ItemId);
+    let (run, id, index) = (run as u32 as RunId, connection as u32 as ConnectionId, item as i64);
+    let item = ItemId { run, index: index as u64 };
+    let operation = (id, (index >= 0).then_some(item));
     let fault = || match FaultCode::from_repr(fault as usize) {
         None | Some(FaultCode::Unknown) => Fault::Unknown,
         Some(FaultCode::Permanent) => Fault::Permanent,
@@ -128,86 +121,124 @@ pub fn decode(&[code, connection, item, fault, retry_after]: &[f64; EVENT_LENGTH
     Some(match EventCode::from_repr((code as u8).into())? {
         EventCode::Downloaded => Event::Downloaded(id, item),
         EventCode::Streaming => Event::Streaming(id, item),
-        EventCode::SaveAbandoned => Event::SaveAbandoned(id),
+        EventCode::SaveAbandoned => Event::SaveAbandoned(id, item),
         EventCode::DownloadFailed => Event::DownloadFailed(id, item, fault(), Gain::Nothing),
         EventCode::StreamFailed => Event::DownloadFailed(id, item, fault(), Gain::Answer),
         EventCode::Saved => Event::Saved(id, item),
-        EventCode::Heard => Event::Heard,
         EventCode::SaveFailed => Event::SaveFailed(id, item, fault()),
+        EventCode::Verifiable => Event::Verifiable(id),
+        EventCode::Usable => Event::Verified(id, true),
+        EventCode::Unusable => Event::Verified(id, false),
+        EventCode::Lost => Event::Lost(id),
         EventCode::Connected => Event::Connected(id, 1),
         EventCode::ConnectFailed => Event::ConnectFailed(id, fault()),
         EventCode::ConnectAbandoned => Event::ConnectAbandoned(id),
         EventCode::Closed => Event::Closed(id),
         EventCode::CloseFailed => Event::CloseFailed(id),
-        EventCode::Running => Event::Running((id, optional_item)),
-        EventCode::Skipped => Event::Skipped((id, optional_item)),
-        EventCode::RetryGranted => Event::RetryAnswered(item, true),
-        EventCode::RetryDeclined => Event::RetryAnswered(item, false),
-        EventCode::ListEnded => Event::ListEnded,
-        EventCode::ListFailed => Event::ListFailed,
-        EventCode::Faulted => Event::Faulted,
-        EventCode::Aborted => Event::Aborted,
+        EventCode::Running => Event::Running(operation),
+        EventCode::Skipped => Event::Skipped(operation),
+        EventCode::Heard => Event::Run(run, RunEvent::Heard),
+        EventCode::Taken => Event::Run(run, RunEvent::Taken(item.index)),
+        EventCode::RetryGranted => Event::Run(run, RunEvent::RetryAnswered(item.index, true)),
+        EventCode::RetryDeclined => Event::Run(run, RunEvent::RetryAnswered(item.index, false)),
+        EventCode::ListEnded => Event::Run(run, RunEvent::ListEnded),
+        EventCode::ListFailed => Event::Run(run, RunEvent::ListFailed),
+        EventCode::Faulted => Event::Run(run, RunEvent::Faulted),
+        EventCode::Aborted => Event::Run(run, RunEvent::Aborted),
+        EventCode::Closing => Event::Closing,
+        EventCode::Hurry => Event::Hurry,
     })
+}
+
+/// A command's run, number and item.
+type Numbers = [i64; 3];
+
+fn of_pool(number: Option<usize>) -> Numbers {
+    [NONE.into(), number.map_or(NONE.into(), |number| number as i64), NONE.into()]
+}
+
+fn of_run(run: RunId, number: u64) -> Numbers {
+    [run as i64, number as i64, NONE.into()]
+}
+
+fn of_item(item: ItemId, number: usize) -> Numbers {
+    [item.run as i64, number as i64, item.index as i64]
 }
 
 pub fn encode(notices: Vec<Notice>) -> (Vec<f64>, Vec<Detail>) {
     let (mut numbers, mut details) = (Vec::with_capacity(notices.len() * COMMAND_LENGTH as usize), Vec::new());
     for notice in notices {
-        let (code, number, item, detail) = match notice {
-            Notice::Command(command) => {
-                if let Some(encoded) = encode_command(command) {
-                    numbers.extend(encoded);
-                }
-                continue;
+        let (code, [run, number, item]) = match notice {
+            Notice::Command(Command::Start(id, item, _)) => (CommandCode::Download, of_item(item, id)),
+            notice => {
+                let Some((code, numbers, detail)) = encode_rare(notice) else { continue };
+                details.extend(detail);
+                (code, numbers)
             }
-            Notice::Released(items) => (CommandCode::Released, items.start, items.end, None),
-            Notice::Found(item, found) => (CommandCode::Found, 0, item, Some(Detail::Found((*found).into()))),
-            Notice::Failed(item, failure) => (CommandCode::Failed, 0, item, Some(Detail::Failure((*failure).into()))),
-            Notice::Named(item, path) => (CommandCode::Named, 0, item, Some(Detail::Text(path))),
-            Notice::Buffer(id, item, bytes) => {
-                (CommandCode::Buffer, id as u64, item, Some(Detail::Bytes(bytes.into())))
-            }
-            Notice::Stream(id, item, chunks) => {
-                (CommandCode::Stream, id as u64, item, Some(Detail::Stream(StreamReader::from(*chunks))))
-            }
-            Notice::Saved(item, saved) => (CommandCode::Saved, 0, item, Some(Detail::Saved((*saved).into()))),
-            Notice::Planned(item, path) => {
-                (CommandCode::Saved, 0, item, Some(Detail::Saved(SavedFields { path, status: "planned", bytes: None })))
-            }
-            Notice::Progress(progress) => (CommandCode::Progress, 0, 0, Some(Detail::Progress((*progress).into()))),
-            Notice::Trace(line) => (CommandCode::Trace, 0, 0, Some(Detail::Text(line))),
-            Notice::Crashed(failure) => (CommandCode::Crashed, 0, 0, Some(Detail::Failure((*failure).into()))),
         };
-        numbers.extend([f64::from(code as u8), number as f64, item as f64]);
-        details.extend(detail);
+        numbers.extend([f64::from(code as u8), run as f64, number as f64, item as f64]);
     }
     (numbers, details)
 }
 
-fn encode_command(command: Command) -> Option<[f64; COMMAND_LENGTH as usize]> {
-    let (code, number, item) = match command {
-        Command::Start(id, item, _) => (CommandCode::Download, id as u64, Some(item)),
-        Command::Connect(id, _) => (CommandCode::Connect, id as u64, None),
-        Command::Close(id) => (CommandCode::Close, id as u64, None),
-        Command::Ping((id, item)) => (CommandCode::Ping, id as u64, item),
-        Command::Expire((id, item)) => (CommandCode::Expire, id as u64, item),
-        Command::Read(until) => (CommandCode::Read, until, None),
-        Command::AskRetry(item) => (CommandCode::AskRetry, 0, Some(item)),
-        Command::GiveUp(item, None) => (CommandCode::GiveUp, 0, Some(item)),
-        Command::GiveUp(item, Some(_)) => (CommandCode::GiveUpWithServer, 0, Some(item)),
-        Command::Settle(outcome) => {
-            let (outcome, which) = match outcome {
-                Outcome::Done => (OutcomeCode::Done, None),
-                Outcome::ItemFailed(item) => (OutcomeCode::ItemFailed, Some(item)),
-                Outcome::SomeFailed => (OutcomeCode::SomeFailed, None),
-                Outcome::ConnectionFailed => (OutcomeCode::ConnectionFailed, None),
-                Outcome::CloseFailed(id) => (OutcomeCode::CloseFailed, Some(id as u64)),
-                Outcome::Interrupted => (OutcomeCode::Interrupted, None),
-            };
-            (CommandCode::Settle, outcome as u64, which)
+fn encode_rare(notice: Notice) -> Option<(CommandCode, Numbers, Option<Detail>)> {
+    let (code, numbers, detail) = match notice {
+        Notice::Command(Command::Expire((id, item), limit)) => {
+            let numbers = item.map_or(of_pool(Some(id)), |item| of_item(item, id));
+            (CommandCode::Expire, numbers, Detail::Text((limit.as_micros() as f64 / 1000.0).to_string()))
         }
-        // The engine carries these out itself.
-        Command::Rewind(_) | Command::Return(_) | Command::Progress | Command::Learnt(..) => return None,
+        Notice::Command(command) => return encode_command(command).map(|(code, numbers)| (code, numbers, None)),
+        Notice::Listed(item) => return Some((CommandCode::Listed, of_item(item, 0), None)),
+        Notice::Released(run, items) => {
+            return Some((CommandCode::Released, [run as i64, items.start as i64, items.end as i64], None));
+        }
+        Notice::Found(item, found) => (CommandCode::Found, of_item(item, 0), Detail::Found((*found).into())),
+        Notice::Failed(item, failure) => (CommandCode::Failed, of_item(item, 0), Detail::Failure((*failure).into())),
+        Notice::Named(item, path) => (CommandCode::Named, of_item(item, 0), Detail::Text(path)),
+        Notice::Buffer(id, item, bytes) => (CommandCode::Buffer, of_item(item, id), Detail::Bytes(bytes.into())),
+        Notice::Stream(id, item, chunks) => {
+            (CommandCode::Stream, of_item(item, id), Detail::Stream(StreamReader::from(*chunks)))
+        }
+        Notice::Saved(item, saved) => (CommandCode::Saved, of_item(item, 0), Detail::Saved((*saved).into())),
+        Notice::Planned(item, path) => {
+            (CommandCode::Saved, of_item(item, 0), Detail::Saved(SavedFields { path, status: "planned", bytes: None }))
+        }
+        Notice::Progress(run, progress) => {
+            (CommandCode::Progress, of_run(run, 0), Detail::Progress((*progress).into()))
+        }
+        Notice::Trace(run, line) => (CommandCode::Trace, of_run(run, 0), Detail::Text(line)),
+        Notice::Fault(run, failure) => (CommandCode::Fault, of_run(run, 0), Detail::Failure((*failure).into())),
+        Notice::Crashed(failure) => (CommandCode::Crashed, of_pool(None), Detail::Failure((*failure).into())),
+        Notice::Settled(run, outcome, progress) => {
+            let (outcome, index) = match outcome {
+                Outcome::Done => (OutcomeCode::Done, 0),
+                Outcome::ItemFailed(index) => (OutcomeCode::ItemFailed, index),
+                Outcome::SomeFailed => (OutcomeCode::SomeFailed, 0),
+                Outcome::ConnectionFailed => (OutcomeCode::ConnectionFailed, 0),
+                Outcome::Interrupted => (OutcomeCode::Interrupted, 0),
+            };
+            (
+                CommandCode::Settle,
+                of_item(ItemId { run, index }, outcome as usize),
+                Detail::Progress((*progress).into()),
+            )
+        }
     };
-    Some([f64::from(code as u8), number as i64 as f64, item.map_or(NO_ITEM.into(), |item| item as i64 as f64)])
+    Some((code, numbers, Some(detail)))
+}
+
+/// `None` for those that the engine carries out itself.
+fn encode_command(command: Command) -> Option<(CommandCode, Numbers)> {
+    Some(match command {
+        Command::Connect(id, _) => (CommandCode::Connect, of_pool(Some(id))),
+        Command::Verify(id) => (CommandCode::Verify, of_pool(Some(id))),
+        Command::Close(id) => (CommandCode::Close, of_pool(Some(id))),
+        Command::Ping((id, item)) => (CommandCode::Ping, item.map_or(of_pool(Some(id)), |item| of_item(item, id))),
+        Command::Read(run, until) => (CommandCode::Read, of_run(run, until)),
+        Command::AskRetry(item) => (CommandCode::AskRetry, of_item(item, 0)),
+        Command::GiveUp(item, None) => (CommandCode::GiveUp, of_item(item, 0)),
+        Command::GiveUp(item, Some(_)) => (CommandCode::GiveUpWithServer, of_item(item, 0)),
+        Command::End(failed) => (CommandCode::End, of_pool(failed)),
+        _ => return None,
+    })
 }

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 pub const FIRST_DELAY: Duration = Duration::from_millis(100);
+/// What a user would still call at once.
+pub const PROMPT: Duration = Duration::from_secs(1);
+/// How long a limit, or a server's absence, is believed without a test.
+pub const RETEST_AFTER: Duration = Duration::from_secs(30);
 pub const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
 pub struct Backoff(fastrand::Rng);
@@ -26,6 +30,6 @@ impl Backoff {
     /// The wait for a server that has been in trouble for `so_far`. It stays short next to that, so
     /// that little is lost when the server is back.
     pub fn for_server(&mut self, first: Duration, so_far: Duration, failures: u32) -> Duration {
-        self.between(first, (so_far / 4).clamp(Duration::from_secs(1), LONGEST_DELAY), failures)
+        self.between(first, (so_far / 4).clamp(PROMPT, LONGEST_DELAY), failures)
     }
 }

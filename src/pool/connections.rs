@@ -1,13 +1,12 @@
 //! The state of each connection.
 
-use std::ops::{Index, IndexMut, Range};
 use std::time::Duration;
 
 use super::job::{Attempt, Clock};
-use super::{ConnectionId, ItemId, ServerId};
+use super::{ItemId, ServerId};
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum State {
+pub enum Stage {
     #[default]
     Vacant,
     Opening,
@@ -16,28 +15,38 @@ pub enum State {
     InService,
     /// It closes once its downloads, and its saves, which may still read from it, have ended.
     Retiring,
-    /// `retired` tells a close in mid-run from one at the end.
+    /// `is_final` if the pool is closing, and not only this connection.
     Closing {
-        retired: bool,
+        is_final: bool,
     },
 }
 
 #[derive(Default)]
 pub struct Connection {
-    pub state: State,
+    pub stage: Stage,
     pub server: ServerId,
     /// How many downloads it carries at once.
     pub width: usize,
     /// Its place in its server's `Shares`, if it opened with a width of one.
     pub place: Option<usize>,
     pub attempts: Vec<Attempt>,
-    /// The files that were under way when it was closed. Their saves may yet begin.
-    pub interrupted: Vec<ItemId>,
     pub saves: usize,
+    /// Those of `saves` whose files are in memory.
+    pub held: usize,
     /// While opening: whether it counts against `max`, as a server's first connection does.
     pub holds_slot: bool,
     pub began: Duration,
+    /// When it opened, or last finished a download or was verified.
+    pub used_at: Duration,
     pub has_served: bool,
+    /// When it is next to be looked at for being idle.
+    pub idle_timer: Option<Duration>,
+    /// It is to carry nothing after its download.
+    pub is_spoilt: bool,
+    pub is_verifiable: bool,
+    pub is_verifying: bool,
+    /// That of the run for which it was opened.
+    pub timeout: Option<Duration>,
     pub clock: Clock,
 }
 
@@ -50,62 +59,13 @@ impl Connection {
         self.attempts.is_empty() && self.saves == 0
     }
 
-    /// One save may overlap each download. A second stops it, which bounds memory.
-    pub fn has_room(&self, saves_hold_memory: bool) -> bool {
+    /// One save may overlap each download. A second stops it, which bounds memory. Where runs share the pool, each
+    /// has that bound to itself, since one's save may be waiting for another's download.
+    pub fn has_room(&self, is_shared: bool) -> bool {
         let load = self.attempts.len();
-        self.state == State::InService
+        self.stage == Stage::InService
             && load < self.width
-            && (!saves_hold_memory || load + self.saves < 2 * self.width)
-    }
-}
-
-#[derive(Default)]
-pub struct Connections {
-    all: Vec<Connection>,
-    vacant: Vec<ConnectionId>,
-}
-
-impl Connections {
-    pub fn ids(&self) -> Range<ConnectionId> {
-        0..self.all.len()
-    }
-
-    pub fn get(&mut self, id: ConnectionId) -> Option<&mut Connection> {
-        self.all.get_mut(id)
-    }
-
-    pub fn state(&self, id: ConnectionId) -> State {
-        self.all.get(id).map_or(State::Vacant, |connection| connection.state)
-    }
-
-    pub fn reserve(&mut self, server: ServerId) -> ConnectionId {
-        let id = self.vacant.pop().unwrap_or_else(|| {
-            self.all.push(Connection::default());
-            self.all.len() - 1
-        });
-        self.all[id] = Connection { state: State::Opening, server, ..Connection::default() };
-        id
-    }
-
-    /// Its number is free again once the last of its saves has settled.
-    pub fn vacate(&mut self, id: ConnectionId) {
-        self.all[id].state = State::Vacant;
-        if self.all[id].saves == 0 {
-            self.vacant.push(id);
-        }
-    }
-}
-
-impl Index<ConnectionId> for Connections {
-    type Output = Connection;
-
-    fn index(&self, id: ConnectionId) -> &Connection {
-        &self.all[id]
-    }
-}
-
-impl IndexMut<ConnectionId> for Connections {
-    fn index_mut(&mut self, id: ConnectionId) -> &mut Connection {
-        &mut self.all[id]
+            && !self.is_verifying
+            && (is_shared || load + self.held < 2 * self.width)
     }
 }

@@ -1,23 +1,9 @@
-//! An item's history in the pool, and one attempt at it.
+//! An item on its way through the pool, and one attempt at it.
 
 use std::time::Duration;
 
+use super::server::{History, Request};
 use super::{ItemId, ServerId, Work};
-
-/// Attempts on a server are numbered as they start, which tells what began after what.
-pub type Turn = u64;
-
-/// What went wrong, while it is not known whether the file or the server is to blame.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Charge {
-    /// Nothing that the file could be blamed for.
-    None,
-    Failure,
-    Refusal,
-    /// A refusal with `Retry-After`.
-    Deferral,
-    Denial,
-}
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Job {
@@ -27,46 +13,26 @@ pub struct Job {
     pub home: Option<ServerId>,
     /// The retries used.
     pub failures: u32,
-    pub refusals: u32,
-    /// The refusals that may have been its own fault.
-    pub charges: u8,
-    /// The refusals after which the server served something else.
-    pub strikes: u8,
-    pub was_cut: bool,
-    pub was_denied: bool,
-    /// Whether its last denial may pass on a retry, should it be the file's own.
-    pub was_declined: bool,
-    pub charge: Charge,
-    /// The first turn that can speak for the server against `charge`.
-    pub charged_at: Turn,
-    /// The end of the wait after its first refusal, in whole seconds of the run.
-    pub refused_since: u32,
+    /// Whether it last failed on a connection that had been idle, and may have died of that.
+    pub met_idle_connection: bool,
+    pub history: History,
 }
 
 impl Job {
     pub fn new(item: ItemId, work: Work) -> Self {
-        Self {
-            item,
-            work,
-            home: None,
-            failures: 0,
-            refusals: 0,
-            charges: 0,
-            strikes: 0,
-            was_cut: false,
-            was_denied: false,
-            was_declined: false,
-            charge: Charge::None,
-            charged_at: 0,
-            refused_since: 0,
-        }
+        Self { item, work, home: None, failures: 0, met_idle_connection: false, history: History::default() }
+    }
+
+    /// The same job, with nothing held against it.
+    pub fn cleared(self) -> Self {
+        Self { history: History::default(), ..self }
     }
 
     pub fn is_file(&self) -> bool {
         matches!(self.work, Work::File | Work::MirroredFile)
     }
 
-    /// Whether it stands for an item of the run, and so has to end as saved or as failed.
+    /// Whether it stands for an item of its run, and so has to end as saved or as failed.
     pub fn is_item(&self) -> bool {
         !matches!(self.work, Work::Part | Work::Check)
     }
@@ -75,22 +41,30 @@ impl Job {
 /// The timeout of one operation.
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
+    /// `None` if it is not timed, or no longer.
+    pub limit: Option<Duration>,
     pub deadline: Option<Duration>,
     pub slices: u8,
 }
 
 pub struct Attempt {
     pub job: Job,
-    pub turn: Turn,
-    pub started_at: Duration,
-    /// How many others were running on its server when it started.
-    pub company: usize,
-    /// The learnt interval, if that held it back.
-    pub paced_at: Option<Duration>,
-    pub is_trial: bool,
+    pub request: Request,
     pub is_silent: bool,
     pub is_streaming: bool,
+    /// Whether it was both when it was last heard of.
+    pub is_stalled: bool,
+    /// Whether it was stopped to make room for another server.
+    pub is_evicted: bool,
     /// Whether it has already counted as served, by sending bytes for a while.
     pub has_passed: bool,
     pub clock: Clock,
+}
+
+impl Attempt {
+    pub fn new(job: Job, request: Request, timeout: Option<Duration>) -> Self {
+        let (is_silent, is_streaming, is_stalled, is_evicted, has_passed) = Default::default();
+        let clock = Clock { limit: timeout, ..Clock::default() };
+        Self { job, request, is_silent, is_streaming, is_stalled, is_evicted, has_passed, clock }
+    }
 }

@@ -7,55 +7,18 @@ use crate::model::{Fault, Traits};
 
 /// A connection of the user's, or a session of a built-in source. The number is reused once it is closed.
 pub type ConnectionId = usize;
-pub type ItemId = u64;
-/// Servers are numbered from 0 without gaps. The user's own `connect` is server 0.
+/// The engine numbers servers, and reuses a number after `Forget`. The user's own `connect` is server 0.
 pub type ServerId = usize;
+/// The host numbers runs, and reuses a number after `Settle`.
+pub type RunId = usize;
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// The most downloads at once, and the most connections to one server.
-    pub max: usize,
-    pub max_sockets: usize,
-    /// To all servers together. Beyond it, idle ones make room.
-    pub most_connections: usize,
-    /// How many files may wait for their saves, beside the `max` that are downloading.
-    pub most_saves: usize,
-    /// Whether a file that waits for its save is in memory, so that a connection may have only two.
-    pub saves_hold_memory: bool,
-    /// `None` for a streamed list.
-    pub length: Option<u64>,
-    /// Whether the connections are sessions of a built-in source.
-    pub built_in: bool,
-    pub even: bool,
-    pub split: bool,
-    pub timeout: Option<Duration>,
-    pub retries: u32,
-    pub asks_before_retry: bool,
-    pub stop_on_error: bool,
-    pub give_up_after: Duration,
-    /// The least time between two requests to one server.
-    pub request_interval: Duration,
-    pub reporting: Reporting,
-    /// Whether the user is told of each save, and answers with `Heard`.
-    pub tells_saves: bool,
-    pub tells_lessons: bool,
-    /// Seeds the jitter of back-offs.
-    pub seed: u64,
-}
+/// A run's items are numbered from 0 in list order, and those found in folders from here.
+pub const FIRST_FOUND: u64 = 1 << 48;
 
-impl Config {
-    /// Whether the user asked the run to outlast failures.
-    pub fn is_persistent(&self) -> bool {
-        self.retries > 0 || !self.stop_on_error
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reporting {
-    Never,
-    OnChange,
-    /// Bytes move without any event, so report for as long as a download runs.
-    WhileDownloading,
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct ItemId {
+    pub run: RunId,
+    pub index: u64,
 }
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -66,11 +29,11 @@ pub enum Work {
     Folder,
     /// A range of a file that another connection is downloading.
     Part,
-    /// One byte of a file that has arrived before, to see whether the server or a file is at fault.
+    /// A request for a file of the engine's choice that the server has answered before, to see who is at fault.
     Check,
 }
 
-/// A connection's work on an item, or without an item its opening or closing.
+/// A connection's work on an item, or without an item its opening, verifying or closing.
 pub type Operation = (ConnectionId, Option<ItemId>);
 
 /// What a failed attempt achieved.
@@ -83,7 +46,7 @@ pub enum Gain {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {
+pub enum RunEvent {
     /// This many more items were read. Each is then `Queued`, `Resolved`, `Rejected` or `Postponed`.
     Listed(u64),
     /// The same for items found in a folder.
@@ -91,14 +54,36 @@ pub enum Event {
     /// Items whose names depend on the rest of the list. They are `Recalled` before it ends.
     Postponed(u64),
     Recalled(u64),
-    /// Before the server's first item. Without it, the server is taken to be `Traits::CAUTIOUS`.
-    Met(ServerId, Traits),
-    Queued(ServerId, Range<ItemId>, Work),
+    Queued(ServerId, Range<u64>, Work),
     /// The item needs no server.
     Resolved,
-    Rejected(ItemId, Fault),
+    Rejected(u64, Fault),
     ListEnded,
     ListFailed,
+    /// The user has dealt with the news of one save.
+    Heard,
+    /// The run's reader is done with this item.
+    Taken(u64),
+    RetryAnswered(u64, bool),
+    /// There is an error that ends the run.
+    Faulted,
+    Aborted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Run(RunId, RunEvent),
+    /// No more runs begin, and the pool is to close once those that it has are over.
+    Closing,
+    /// It is not to wait for a `connect` of the user's any longer.
+    Hurry,
+    /// Before the server's first item. Without it, the server is taken to be `Traits::CAUTIOUS`.
+    Met(ServerId, Traits),
+
+    /// Before `Connected`: the connection can tell whether it is still usable.
+    Verifiable(ConnectionId),
+    /// The answer to `Verify`.
+    Verified(ConnectionId, bool),
     /// With how many downloads it carries at once.
     Connected(ConnectionId, usize),
     ConnectFailed(ConnectionId, Fault),
@@ -120,44 +105,51 @@ pub enum Event {
         left: u64,
         parts: usize,
     },
+    /// Before the work's end: how long the server took to begin its answer.
+    Answered(ConnectionId, ItemId, Duration),
+    /// The answer to `Measure`.
+    Measured(ServerId, u64),
     /// The work is done. If it is a file, its save has begun.
     Downloaded(ConnectionId, ItemId),
     /// The download gave a stream and its save has begun. It keeps the connection until that has settled.
     Streaming(ConnectionId, ItemId),
     /// The stream broke, so its save does not count. `DownloadFailed` follows.
-    SaveAbandoned(ConnectionId),
+    SaveAbandoned(ConnectionId, ItemId),
+    /// The work needs a further request to its server, and waits for `Allow`.
+    Asked(ConnectionId, ItemId),
     DownloadFailed(ConnectionId, ItemId, Fault, Gain),
     /// The item needs another request, to this server.
     Moved(ConnectionId, ItemId, ServerId),
     /// The file is not ready, and is to be asked for again after this long.
     Deferred(ConnectionId, ItemId, Duration),
     Saved(ConnectionId, ItemId),
-    /// The user has dealt with the news of one save.
-    Heard,
     SaveFailed(ConnectionId, ItemId, Fault),
     Closed(ConnectionId),
     CloseFailed(ConnectionId),
     /// The run halted before a `Connect` or `Start` was carried out, so it was left undone.
     Skipped(Operation),
-    RetryAnswered(ItemId, bool),
-    /// There is an error that ends the run.
-    Faulted,
-    Aborted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
     /// Read the list until this many items have been read in all.
-    Read(u64),
+    Read(RunId, u64),
     Connect(ConnectionId, ServerId),
     Start(ConnectionId, ItemId, Work),
-    /// Also ends the downloads under way, and the opening of a built-in session.
+    Allow(ConnectionId, ItemId),
+    /// Tell how many bytes the server has sent in all.
+    Measure(ServerId),
+    /// Stop a built-in session's work, and report it as failed unless it has just finished.
+    Cancel(ConnectionId, ItemId),
+    /// Ask the connection whether it is still usable.
+    Verify(ConnectionId),
+    /// Also ends the download under way on the user's connection, and the opening of a built-in session.
     Close(ConnectionId),
     /// Answer with `Running`.
     Ping(Operation),
     /// Report the operation as failed, unless it has just finished. Only whatever runs it knows
     /// which came first, so a result is never both saved and retried.
-    Expire(Operation),
+    Expire(Operation, Duration),
     AskRetry(ItemId),
     /// The item starts again from its listed URL, whatever redirects it had followed.
     Rewind(ItemId),
@@ -166,14 +158,19 @@ pub enum Command {
     /// The item has failed for good: with its own last error, or with that of this server.
     GiveUp(ItemId, Option<ServerId>),
     /// `Scheduler::counts` are to be reported.
-    Progress,
-    Learnt(ServerId, Lesson),
-    Settle(Outcome),
+    Progress(RunId),
+    Learnt(RunId, ServerId, Lesson),
+    Settle(RunId, Outcome),
+    /// Nothing refers to the server any more. It comes before any other command of its step.
+    Forget(ServerId),
+    /// The pool has closed, and this is the first connection that failed to.
+    End(Option<ConnectionId>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lesson {
     Concurrency(usize),
+    Capacity(usize),
     Sockets(usize),
     Interval(Duration),
     Pause(Duration),
@@ -208,12 +205,11 @@ pub enum WaitReason {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Done,
-    ItemFailed(ItemId),
+    ItemFailed(u64),
     /// Every item was tried, and some were given up.
     SomeFailed,
     /// The user's `connect` gives no connection.
     ConnectionFailed,
-    CloseFailed(ConnectionId),
     /// `Faulted`, `Aborted` or `ListFailed`.
     Interrupted,
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{ConnectionId, Operation, ServerId};
+use super::job::Clock;
+use super::{ConnectionId, Operation, RunId, ServerId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
@@ -11,8 +12,13 @@ pub enum Timer {
     Server(ServerId),
     /// For the opening that began at this time.
     Overdue(ConnectionId, Duration),
-    /// Nothing to do but step.
-    Step,
+    Idle(ConnectionId),
+    Measure(ServerId),
+    Forget(ServerId),
+    /// Jobs of the run that are held back for this server may be due.
+    Held(RunId, ServerId),
+    /// The run is to be looked at.
+    Run(RunId),
 }
 
 #[derive(Default)]
@@ -25,6 +31,15 @@ impl Timers {
 
     pub fn cancel(&mut self, at: Duration, timer: Timer) {
         self.0.remove(&(at, timer));
+    }
+
+    /// No later `Running` starts the operation's clock again.
+    #[inline]
+    pub fn stop(&mut self, operation: Operation, clock: &mut Clock) {
+        clock.limit = None;
+        if let Some(at) = clock.deadline.take() {
+            self.cancel(at, Timer::Timeout(operation));
+        }
     }
 
     pub fn next(&self) -> Option<Duration> {

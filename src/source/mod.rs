@@ -20,8 +20,8 @@ pub use http::{failure_of_status, open_foreign_answer};
 pub use quote::quote;
 use secrets::SecretGuard;
 pub use session::{
-    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Part, Reply, Request, Session, Source, Start,
-    joined,
+    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Pacer, Part, Reply, Request, Session, Source,
+    Start, Unpaced, joined,
 };
 
 /// The sources of one `connect` function, by scheme.
@@ -48,14 +48,14 @@ impl Sources {
         Self { all: vec![(schemes, source)], ..Self::default() }
     }
 
-    /// The same settings, with nothing that an earlier run has learnt.
-    pub fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
+    /// The same settings, with nothing that another pool has learnt.
+    pub fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
         Self { guard: Arc::default(), ..self.for_new_connection(hook) }
     }
 
     /// The connections that are made by hand from one `connect` are one list, as far as secrets go.
     pub fn for_new_connection(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
-        let all = self.all.iter().map(|(schemes, source)| (*schemes, source.for_new_run(hook))).collect();
+        let all = self.all.iter().map(|(schemes, source)| (*schemes, source.for_new_pool(hook))).collect();
         Self { all, guard: self.guard.clone() }
     }
 

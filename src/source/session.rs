@@ -60,11 +60,14 @@ pub trait HeadersHook: Send + Sync {
 
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// The same settings, with nothing that an earlier run has learnt.
-    fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source>;
+    /// The same settings, with nothing that another pool has learnt.
+    fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source>;
 
     /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
     fn endpoint(&self, url: &Url) -> Result<Endpoint>;
+
+    /// Lets go of what has been learnt of a server that is no longer in use.
+    fn forget(&self, _endpoint: &Endpoint) {}
 
     fn traits(&self) -> Traits {
         Traits::CAUTIOUS
@@ -105,8 +108,20 @@ pub trait Session: Send + Sync {
     async fn close(&self);
 }
 
+/// Keeps requests within `requestsPerSecond`.
+#[async_trait]
+pub trait Pacer: Sync {
+    /// A session awaits this just before each request that it makes for a `read` or a `stat`.
+    async fn permit(&self) {}
+}
+
+pub struct Unpaced;
+
+impl Pacer for Unpaced {}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
+    pub pacer: &'a dyn Pacer,
     /// The item's URL, or where redirects have led.
     pub url: &'a Url,
     pub item: &'a Item,

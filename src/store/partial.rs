@@ -32,7 +32,7 @@ pub fn read_record(folder: &Folder, name: &str) -> io::Result<Option<Record>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Claim {
     Unrecorded,
     Recorded,
     /// Its names may be another transfer's by now.
@@ -44,19 +44,19 @@ pub struct Partial {
     folder: Arc<Folder>,
     data_name: String,
     record_name: String,
-    state: Mutex<State>,
+    state: Mutex<Claim>,
 }
 
 impl Partial {
     fn new(folder: &Arc<Folder>, name: &str) -> Self {
         let (data_name, record_name) = hidden_names(name);
-        Self { folder: folder.clone(), data_name, record_name, state: Mutex::new(State::Unrecorded) }
+        Self { folder: folder.clone(), data_name, record_name, state: Mutex::new(Claim::Unrecorded) }
     }
 
     /// What an earlier attempt at `name` left. Waits while a transfer, in any process, is writing it.
     pub async fn find(folder: &Arc<Folder>, name: &str) -> io::Result<Option<(Self, File)>> {
         let mut partial = Self::new(folder, name);
-        *partial.state.get_mut() = State::Recorded;
+        *partial.state.get_mut() = Claim::Recorded;
         loop {
             let Some(file) = partial.open()? else { return Ok(None) };
             if partial.try_lock(&file)? {
@@ -136,13 +136,13 @@ impl Partial {
     }
 
     pub fn is_ours(&self) -> bool {
-        *self.state.lock() != State::Released
+        *self.state.lock() != Claim::Released
     }
 
     /// Gives the record's file, for flushing, unless the partial file is no longer ours.
     pub fn write_record(&self, record: &Record) -> io::Result<Option<File>> {
         let mut state = self.state.lock();
-        if *state == State::Released {
+        if *state == Claim::Released {
             return Ok(None);
         }
         let mut options = open_options();
@@ -150,7 +150,7 @@ impl Partial {
         system::set_mode(options.write(true).create(true), 0o600);
         let mut file = self.open_to_write(&self.record_name, &options)?;
         file.write_all(record.to_text().as_bytes())?;
-        *state = State::Recorded;
+        *state = Claim::Recorded;
         Ok(Some(file))
     }
 
@@ -160,7 +160,7 @@ impl Partial {
 
     /// The record goes first, so that one is never left without its file.
     pub fn remove(&self) -> io::Result<()> {
-        if std::mem::replace(&mut *self.state.lock(), State::Released) == State::Released {
+        if std::mem::replace(&mut *self.state.lock(), Claim::Released) == Claim::Released {
             return Ok(());
         }
         self.remove_record()?;
@@ -170,8 +170,8 @@ impl Partial {
     /// Leaves it for a later attempt if it has a record.
     pub fn release(&self) {
         let mut state = self.state.lock();
-        if *state == State::Recorded {
-            *state = State::Released;
+        if *state == Claim::Recorded {
+            *state = Claim::Released;
         }
         drop(state);
         let _ = self.remove();
@@ -180,15 +180,15 @@ impl Partial {
     /// Without `may_replace`, fails if the name is taken.
     pub fn rename_to(&self, name: &str, may_replace: bool) -> io::Result<()> {
         let mut state = self.state.lock();
-        if *state == State::Recorded {
+        if *state == Claim::Recorded {
             self.remove_record()?;
-            *state = State::Unrecorded;
+            *state = Claim::Unrecorded;
         }
         match may_replace {
             true => self.folder.dir.rename(&self.data_name, &self.folder.dir, name)?,
             false => self.folder.rename_without_replacing(&self.data_name, name)?,
         }
-        *state = State::Released;
+        *state = Claim::Released;
         Ok(())
     }
 }

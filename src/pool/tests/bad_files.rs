@@ -1,11 +1,11 @@
 //! Bad files neither slow nor fail the good ones.
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, Reply, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
+use super::world::{BUSY, Config, Host, Key, Reply, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, ItemId, Outcome};
+use crate::pool::Outcome;
 
-fn assert_harmless(fault: Fault, is_bad: fn(ItemId) -> bool) {
+fn assert_harmless(fault: Fault, is_bad: fn(Key) -> bool) {
     for (seed, (width, max)) in (0..).zip(SHAPES) {
         let (config, case) = (Config { seed, ..built_in(2000, max) }, (fault, width, max, seed));
         let usual = simulate(config.clone(), World::new(2000, wide(width))).ended_at;
@@ -97,7 +97,7 @@ fn bad_files_do_not_make_the_others_wait_for_a_long_download() {
 
 #[test]
 fn bad_files_cost_few_round_trips_at_a_distance() {
-    let patterns: [fn(ItemId) -> bool; 2] = [|item| (1000..1030).contains(&item), |item| item % 100 == 50];
+    let patterns: [fn(Key) -> bool; 2] = [|item| (1000..1030).contains(&item), |item| item % 100 == 50];
     for is_bad in patterns {
         for (width, max) in SHAPES {
             let host = Host { round_trip: ms(40), ..wide(width) };

@@ -1,23 +1,27 @@
 //! A simulated engine: it steps the scheduler and carries out its commands, in simulated time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use fastrand::Rng;
 
 use super::referee::{Record, Referee};
 use super::transfers::{Stage, Transfer};
-use super::world::{Entry, World, ms, secs};
+use super::world::{Call, Config, Entry, Key, World, key, ms, secs};
 use crate::model::{Fault, Traits};
-use crate::pool::{Command, Config, ConnectionId, Event, ItemId, Operation, Scheduler, ServerId, Work};
+use crate::pool::{
+    Command, ConnectionId, Event, FIRST_FOUND, ItemId, Operation, RunEvent, RunId, Scheduler, ServerId, Work,
+};
 
 pub enum Happening {
     Step,
     Obey(Command),
     Tell(Event),
-    List(u64),
+    Begin(RunId),
+    List(RunId, u64),
     /// The number tells a socket from a later one with the same id.
     Handshake(ConnectionId, u64, Stage, Option<Fault>),
+    Verified(ConnectionId, u64, bool),
     Closed(ConnectionId, u64, bool),
     Transfer(Operation, u64, Stage),
 }
@@ -30,10 +34,16 @@ pub struct Socket {
     is_closing: bool,
     is_abandoned: bool,
     is_admitted: bool,
+    is_verifying: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Load {
+    pub sent: u64,
+    /// When each worker is free.
+    pub workers: Vec<Duration>,
+    /// The latest file that was served, or else the first that was answered for good.
+    pub known_good: Option<Key>,
     pub sockets: usize,
     pub downloads: usize,
     logins: usize,
@@ -49,6 +59,20 @@ pub struct Item {
     pub left: Duration,
 }
 
+pub struct Run {
+    call: Call,
+    listed: u64,
+    pub found: u64,
+    has_list_ended: bool,
+    postponed: Vec<(u64, ServerId)>,
+    /// The engine knows of a failure that ends it, perhaps before the scheduler does.
+    is_halting: bool,
+    pub is_aborted: bool,
+    /// For a reader in list order: the next of the listed and of the found items, and those that have ended.
+    cursors: [u64; 2],
+    untaken: BTreeSet<u64>,
+}
+
 pub struct Engine {
     pub config: Config,
     pub world: World,
@@ -57,36 +81,53 @@ pub struct Engine {
     pub referee: Referee,
     pub sockets: Vec<Socket>,
     pub loads: Vec<Load>,
-    pub items: Vec<Item>,
+    pub items: HashMap<ItemId, Item>,
+    pub runs: Vec<Run>,
+    /// The downloads that share the link.
+    pub flows: usize,
     pub transfers: BTreeMap<Operation, Transfer>,
-    /// The engine knows of a failure that ends the run, perhaps before the scheduler does.
-    is_halting: bool,
     agenda: BTreeMap<(Duration, u64), Happening>,
     numbers: u64,
     inbox: Vec<Event>,
     last_command_at: Duration,
-    listed: u64,
-    has_list_ended: bool,
-    postponed: Vec<(ItemId, ServerId)>,
 }
 
-pub fn simulate(config: Config, world: World) -> Record {
+pub fn simulate(config: Config, mut world: World) -> Record {
+    let first = Call {
+        interruption: world.interruption.take(),
+        settings: config.of_run(),
+        at: Duration::ZERO,
+        length: world.length,
+    };
+    let calls: Vec<_> = std::iter::once(first).chain(std::mem::take(&mut world.calls)).collect();
+    let run_of = |call| {
+        let (listed, found, has_list_ended, postponed, is_halting, untaken) = Default::default();
+        Run {
+            call,
+            listed,
+            found,
+            has_list_ended,
+            postponed,
+            is_halting,
+            is_aborted: false,
+            cursors: [0, FIRST_FOUND],
+            untaken,
+        }
+    };
     let mut engine = Engine {
         rng: Rng::with_seed(config.seed),
         now: Duration::ZERO,
-        referee: Referee::new(&config, world.hosts.len()),
+        referee: Referee::new(&config, &calls, world.hosts.len()),
         sockets: Vec::new(),
         loads: vec![Load::default(); world.hosts.len()],
-        items: vec![Item::default(); world.length as usize],
+        items: HashMap::new(),
+        flows: 0,
+        runs: calls.into_iter().map(run_of).collect(),
         transfers: BTreeMap::new(),
-        is_halting: false,
         agenda: BTreeMap::new(),
         numbers: 0,
         inbox: Vec::new(),
         last_command_at: Duration::ZERO,
-        listed: 0,
-        has_list_ended: false,
-        postponed: Vec::new(),
         config,
         world,
     };
@@ -96,26 +137,23 @@ pub fn simulate(config: Config, world: World) -> Record {
 
 impl Engine {
     fn run(&mut self) {
-        let mut scheduler = Scheduler::new(self.config.clone());
-        if let Some((at, event)) = self.world.interruption.take() {
-            self.after(at, Happening::Tell(event));
-        }
-        if !self.config.built_in && self.config.length.is_some() {
-            self.list(self.world.length);
-        }
-        let (mut alarm, mut commands) = (Some(Duration::ZERO), Vec::new());
+        let mut scheduler = Scheduler::new(self.config.of_pool());
+        (0..self.runs.len()).for_each(|run| self.after(self.runs[run].call.at, Happening::Begin(run)));
+        let (mut alarm, mut commands) = (None, Vec::new());
         let traces = std::env::var_os("SIMULATED_TRACE").is_some();
         if traces {
             println!("{:?}\n{:?}", self.config, self.world.hosts);
         }
-        while !scheduler.is_settled() {
+        while !scheduler.has_ended() {
             let next = self.agenda.first_entry().filter(|next| alarm.is_none_or(|at| next.key().0 < at));
             let happening;
             ((self.now, _), happening) = match next {
                 Some(next) => next.remove_entry(),
                 None => ((alarm.expect("the run hangs"), 0), Happening::Step),
             };
-            if !matches!(happening, Happening::Step) {
+            if let Happening::Begin(run) = happening {
+                self.begin(run, &mut scheduler);
+            } else if !matches!(happening, Happening::Step) {
                 self.happen(happening);
                 continue;
             }
@@ -136,6 +174,34 @@ impl Engine {
         }
     }
 
+    fn begin(&mut self, run: RunId, scheduler: &mut Scheduler) {
+        let Call { length, settings, interruption, .. } = self.runs[run].call.clone();
+        scheduler.begin(run, settings);
+        if let Some((delay, event)) = interruption {
+            self.after(delay, Happening::Tell(Event::Run(run, event)));
+        }
+        if !self.config.built_in && settings.length.is_some() {
+            self.list(run, length);
+        }
+        if run + 1 == self.runs.len() {
+            self.tell(Event::Closing);
+        }
+    }
+
+    /// Has a reader in list order take all that it now can.
+    pub fn take(&mut self, item: ItemId) {
+        let (run, sequence) = (item.run, usize::from(item.index >= FIRST_FOUND));
+        if self.runs[run].call.settings.lead.is_some() {
+            self.runs[run].untaken.insert(item.index);
+        }
+        while let Run { untaken, cursors, .. } = &mut self.runs[run]
+            && let Some(index) = untaken.take(&cursors[sequence])
+        {
+            cursors[sequence] += 1;
+            self.tell(Event::Run(run, RunEvent::Taken(index)));
+        }
+    }
+
     pub fn up_to(&mut self, most: Duration) -> Duration {
         Duration::from_nanos(self.rng.u64(..=most.as_nanos() as u64))
     }
@@ -151,12 +217,25 @@ impl Engine {
     }
 
     pub fn tell(&mut self, event: Event) {
-        self.is_halting |= match event {
-            Event::Aborted | Event::Faulted => true,
-            Event::DownloadFailed(_, _, Fault::Unknown, _) => !self.config.is_persistent(),
-            Event::SaveFailed(..) | Event::ListFailed => self.config.stop_on_error,
-            _ => false,
+        let settings = |run: RunId| self.runs[run].call.settings;
+        let halting = match event {
+            Event::Run(run, RunEvent::Aborted | RunEvent::Faulted) => Some(run),
+            Event::DownloadFailed(_, ItemId { run, .. }, Fault::Unknown, _) if !settings(run).is_persistent() => {
+                Some(run)
+            }
+            Event::SaveFailed(_, ItemId { run, .. }, _) | Event::Run(run, RunEvent::ListFailed)
+                if settings(run).stop_on_error =>
+            {
+                Some(run)
+            }
+            _ => None,
         };
+        halting.into_iter().for_each(|run| self.runs[run].is_halting = true);
+        match event {
+            Event::Saved(_, item) => self.take(item),
+            Event::Run(run, RunEvent::Aborted) => self.runs[run].is_aborted = true,
+            _ => {}
+        }
         if self.inbox.is_empty() {
             let lag = self.up_to(self.world.lag);
             self.after(lag, Happening::Step);
@@ -166,101 +245,131 @@ impl Engine {
 
     fn happen(&mut self, happening: Happening) {
         match happening {
-            Happening::Step => {}
+            Happening::Step | Happening::Begin(_) => {}
             Happening::Obey(command) => self.obey(command),
             Happening::Tell(event) => self.tell(event),
-            Happening::List(count) => self.list(count),
+            Happening::List(run, count) => self.list(run, count),
             Happening::Handshake(id, number, stage, fault) => {
                 if self.sockets[id].number == number && self.sockets[id].is_opening {
                     self.handshake(id, stage, fault);
                 }
             }
             Happening::Closed(id, number, fails) if self.sockets[id].number == number => self.closed(id, fails),
-            Happening::Closed(..) => {}
+            Happening::Verified(id, number, is_usable) if self.sockets[id].number == number => {
+                if std::mem::take(&mut self.sockets[id].is_verifying) {
+                    self.tell(Event::Verified(id, is_usable));
+                }
+            }
+            Happening::Closed(..) | Happening::Verified(..) => {}
             Happening::Transfer(operation, number, stage) => self.advance(operation, number, stage),
         }
     }
 
     fn obey(&mut self, command: Command) {
         match command {
-            Command::Read(count) => {
+            Command::Read(run, count) => {
                 let delay = self.up_to(self.world.lag * 10);
-                self.after(delay, Happening::List(count));
+                self.after(delay, Happening::List(run, count));
             }
-            Command::Connect(id, _) if self.is_halting => self.tell(Event::Skipped((id, None))),
-            Command::Start(id, item, _) if self.is_halting => self.tell(Event::Skipped((id, Some(item)))),
+            Command::Connect(id, _) if self.runs.iter().all(|run| run.is_halting) => {
+                self.tell(Event::Skipped((id, None)))
+            }
+            Command::Start(id, item, _) if self.runs[item.run].is_halting => {
+                self.tell(Event::Skipped((id, Some(item))))
+            }
             Command::Connect(id, server) => self.connect(id, server),
             Command::Start(id, item, work) => self.start(id, item, work),
             Command::Close(id) => self.close(id),
             Command::Ping(operation) => self.running(operation),
-            Command::Expire((id, None)) => self.expire_socket(id),
-            Command::Expire(operation) => self.expire_transfer(operation),
+            Command::Expire((id, None), _) => self.expire_socket(id),
+            Command::Expire(operation, _) => self.expire_transfer(operation),
+            Command::Cancel(id, item) => self.cancel_transfer((id, Some(item))),
+            Command::Measure(server) => self.tell(Event::Measured(server, self.loads[server].sent)),
+            Command::Verify(id) => {
+                self.sockets[id].is_verifying = true;
+                let is_usable = self.world.is_usable.as_mut().is_some_and(|is_usable| is_usable((), &mut self.rng));
+                let (delay, number) = (self.up_to(ms(5)), self.sockets[id].number);
+                self.after(delay, Happening::Verified(id, number, is_usable));
+            }
             Command::AskRetry(item) => {
                 let (delay, answer) = (self.up_to(ms(5)), (self.world.should_retry)((), &mut self.rng));
-                self.after(delay, Happening::Tell(Event::RetryAnswered(item, answer)));
+                self.after(delay, Happening::Tell(Event::Run(item.run, RunEvent::RetryAnswered(item.index, answer))));
             }
-            Command::Rewind(item) => self.items[item as usize].at = self.items[item as usize].home,
+            Command::Rewind(item) => self.item(item).at = self.item(item).home,
             Command::Return(item) => {
-                let server = (self.items[item as usize].home + 1) % self.world.hosts.len();
+                let server = (self.item(item).home + 1) % self.world.hosts.len();
                 let work = if self.rng.u8(..4) == 0 { Work::MirroredFile } else { Work::File };
                 self.queue(item, server, work);
             }
-            Command::GiveUp(..) | Command::Progress | Command::Learnt(..) | Command::Settle(_) => {}
+            Command::GiveUp(item, _) => self.take(item),
+            Command::Allow(..) | Command::Progress(_) | Command::Learnt(..) | Command::Settle(..) => {}
+            Command::Forget(_) | Command::End(_) => {}
         }
+    }
+
+    pub fn item(&mut self, item: ItemId) -> &mut Item {
+        self.items.entry(item).or_default()
     }
 
     pub fn queue(&mut self, item: ItemId, server: ServerId, work: Work) {
-        (self.items[item as usize].home, self.items[item as usize].at) = (server, server);
+        (self.item(item).home, self.item(item).at) = (server, server);
         if self.world.hosts[server].opens_together {
             self.tell(Event::Met(server, Traits { opens_together: true, ..Traits::CAUTIOUS }));
         }
-        self.tell(Event::Queued(server, item..item + 1, work));
+        self.tell(Event::Run(item.run, RunEvent::Queued(server, item.index..item.index + 1, work)));
     }
 
-    fn list(&mut self, wanted: u64) {
-        if self.has_list_ended {
+    fn list(&mut self, id: RunId, wanted: u64) {
+        let run = &mut self.runs[id];
+        if run.has_list_ended {
             return;
         }
-        let items = self.listed..wanted.clamp(self.listed, self.world.length);
-        self.listed = items.end;
-        self.tell(Event::Listed(items.end - items.start));
-        if self.config.built_in {
-            items.for_each(|item| self.enter(item));
-        } else {
-            self.tell(Event::Queued(0, items, Work::File));
-        }
+        let (items, is_streamed) =
+            (run.listed..wanted.clamp(run.listed, run.call.length), run.call.settings.length.is_none());
         // A streamed list is seen to end only when it is asked for more than it has.
-        self.has_list_ended = wanted >= self.world.length + u64::from(self.config.length.is_none());
-        if self.has_list_ended {
-            for (item, server) in std::mem::take(&mut self.postponed) {
-                self.tell(Event::Recalled(1));
-                self.queue(item, server, Work::File);
+        (run.listed, run.has_list_ended) = (items.end, wanted >= run.call.length + u64::from(is_streamed));
+        self.tell(Event::Run(id, RunEvent::Listed(items.end - items.start)));
+        if self.config.built_in {
+            items.for_each(|index| self.enter(ItemId { run: id, index }));
+        } else {
+            self.tell(Event::Run(id, RunEvent::Queued(0, items, Work::File)));
+        }
+        if self.runs[id].has_list_ended {
+            for (index, server) in std::mem::take(&mut self.runs[id].postponed) {
+                self.tell(Event::Run(id, RunEvent::Recalled(1)));
+                self.queue(ItemId { run: id, index }, server, Work::File);
             }
-            if self.config.length.is_none() {
-                self.tell(if self.world.list_fails { Event::ListFailed } else { Event::ListEnded });
+            if is_streamed {
+                self.tell(Event::Run(
+                    id,
+                    if self.world.list_fails { RunEvent::ListFailed } else { RunEvent::ListEnded },
+                ));
             }
         }
     }
 
     fn enter(&mut self, item: ItemId) {
-        match (self.world.entry)(item, &mut self.rng) {
+        match (self.world.entry)(key(item), &mut self.rng) {
             Entry::On(server, work) => self.queue(item, server, work),
-            Entry::Resolved => self.tell(Event::Resolved),
-            Entry::Rejected => self.tell(Event::Rejected(item, Fault::Permanent)),
+            Entry::Resolved => {
+                self.tell(Event::Run(item.run, RunEvent::Resolved));
+                self.take(item);
+            }
+            Entry::Rejected => self.tell(Event::Run(item.run, RunEvent::Rejected(item.index, Fault::Permanent))),
             Entry::Postponed(server) => {
-                self.postponed.push((item, server));
-                self.tell(Event::Postponed(1));
+                self.runs[item.run].postponed.push((item.index, server));
+                self.tell(Event::Run(item.run, RunEvent::Postponed(1)));
             }
         }
     }
 
-    pub fn running(&mut self, operation: Operation) {
+    fn running(&mut self, operation: Operation) {
         let socket = self.sockets.get(operation.0).copied().unwrap_or_default();
         let is_running = match operation.1 {
             Some(_) => self.transfers.contains_key(&operation),
-            None => (socket.is_opening && !socket.is_abandoned) || socket.is_closing,
+            None => (socket.is_opening && !socket.is_abandoned) || socket.is_closing || socket.is_verifying,
         };
-        if is_running && self.config.timeout.is_some() {
+        if is_running {
             self.tell(Event::Running(operation));
         }
     }
@@ -269,7 +378,6 @@ impl Engine {
         let number = self.number();
         self.sockets.resize(self.sockets.len().max(id + 1), Socket::default());
         self.sockets[id] = Socket { server, number, is_opening: true, ..Socket::default() };
-        self.running((id, None));
         let (host, load) = (self.world.hosts[server], &mut self.loads[server]);
         let (delay, fault) = (self.world.connect)((server, self.now), &mut self.rng);
         let fault = fault
@@ -290,6 +398,9 @@ impl Engine {
             return self.tell(Event::Silent((id, None), true));
         }
         self.stop_opening(id);
+        if self.world.is_usable.is_some() {
+            self.tell(Event::Verifiable(id));
+        }
         let width = self.world.hosts[self.sockets[id].server].width;
         self.tell(fault.map_or(Event::Connected(id, width), |fault| Event::ConnectFailed(id, fault)));
     }
@@ -309,6 +420,8 @@ impl Engine {
         let socket = self.sockets[id];
         if socket.is_closing {
             self.closed(id, true);
+        } else if std::mem::take(&mut self.sockets[id].is_verifying) {
+            self.tell(Event::Verified(id, false));
         } else if socket.is_opening && self.config.built_in {
             self.hang_up(id);
             self.tell(Event::ConnectFailed(id, Fault::Unreachable));
@@ -322,8 +435,7 @@ impl Engine {
         self.sockets.resize(self.sockets.len().max(id + 1), Socket::default());
         self.stop_transfers(id);
         self.stop_opening(id);
-        self.sockets[id].is_closing = true;
-        self.running((id, None));
+        (self.sockets[id].is_closing, self.sockets[id].is_verifying) = (true, false);
         let (delay, fault) = (self.world.close)((), &mut self.rng);
         self.after(delay, Happening::Closed(id, self.sockets[id].number, fault.is_some()));
     }

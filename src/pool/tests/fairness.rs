@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::engine::simulate;
 use super::referee::Record;
-use super::world::{BUSY, Host, Reply, SHAPES, World, assert_within, built_in, ms, secs, wide};
+use super::world::{BUSY, Config, Host, Reply, SHAPES, World, assert_within, built_in, ms, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, Outcome};
+use crate::pool::Outcome;
 
 fn first_request_to_the_second(record: &Record) -> Duration {
     record.starts.iter().find(|start| start.server == 1).expect("a request").at
@@ -28,7 +28,7 @@ fn the_next_host_does_not_wait_behind_a_long_list_for_one_that_allows_two() {
 #[test]
 fn a_streamed_list_is_read_only_so_far_ahead() {
     let world = World::new(150_000, Host { most_downloads: (2, BUSY), ..Host::default() });
-    let world = World { interruption: Some((secs(10), crate::pool::Event::Aborted)), ..world };
+    let world = World { interruption: Some((secs(10), crate::pool::RunEvent::Aborted)), ..world };
     assert_within!(simulate(Config { length: None, ..built_in(0, 8) }, world).most_read_ahead, 100_000..131_100);
     let record = simulate(Config { length: None, ..built_in(0, 8) }, World::new(10_000, wide(1)));
     assert_within!(record.most_read_ahead, ..=2048);

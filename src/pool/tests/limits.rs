@@ -1,9 +1,9 @@
 //! Servers that take only so many downloads, sockets or logins at once.
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, SHAPES, World, assert_within, built_in, callbacks, ms, secs};
+use super::world::{BUSY, Config, Host, SHAPES, World, assert_within, built_in, callbacks, ms, secs};
 use crate::model::Fault;
-use crate::pool::{Config, Outcome};
+use crate::pool::Outcome;
 
 /// A download takes 104 ms in all.
 fn slow(width: usize) -> Host {

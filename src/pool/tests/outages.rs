@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, Reply, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
+use super::world::{BUSY, Config, Host, Reply, SHAPES, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, Gain, Outcome, Reporting, WaitReason};
+use crate::pool::{Gain, Outcome, Reporting, WaitReason};
 
 fn down_during(outage: Range<Duration>, host: Host) -> World {
     let also = outage.clone();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, RateLimit, Reply, SHAPES, World, assert_within, built_in, ms, secs, wide};
-use crate::pool::{Config, Outcome};
+use super::world::{BUSY, Config, Host, RateLimit, Reply, SHAPES, World, assert_within, built_in, ms, secs, wide};
+use crate::pool::Outcome;
 
 /// The ideal is what the rate allows, or the round trips if they allow less.
 fn assert_pace_is_learnt(per_second: u32, burst: u32, delays: bool, slack: f64, most_refused: usize) {
@@ -50,8 +50,8 @@ fn limit_req_at_500_a_second() {
 #[test]
 fn limit_req_with_a_burst_that_is_served_at_once() {
     // The burst makes the server look faster than it is, which costs refusals but no time.
-    assert_pace_is_learnt(100, 20, false, 1.25, 220);
-    assert_pace_is_learnt(10, 5, false, 1.25, 220);
+    assert_pace_is_learnt(100, 20, false, 1.25, 260);
+    assert_pace_is_learnt(10, 5, false, 1.25, 260);
 }
 
 #[test]

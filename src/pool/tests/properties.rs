@@ -9,9 +9,9 @@ use fastrand::Rng;
 
 use super::engine::simulate;
 use super::referee::Record;
-use super::world::{BUSY, Entry, Host, RateLimit, Reply, World, built_in, callbacks, ms, secs};
+use super::world::{BUSY, Call, Config, Entry, Host, RateLimit, Reply, World, built_in, callbacks, ms, secs};
 use crate::model::Fault;
-use crate::pool::{Config, Event, Gain, Outcome, Reporting, Work};
+use crate::pool::{Gain, Outcome, Reporting, RunEvent, RunSettings, Work};
 use crate::test_settings::setting;
 
 fn for_each_seed(check: fn(&mut Rng)) {
@@ -171,7 +171,7 @@ fn without_options_the_first_failure_ends_the_run() {
         );
         assert_closed_together(&record);
         match record.outcome.expect("an outcome") {
-            Outcome::Done | Outcome::CloseFailed(_) => assert_eq!(arrived(&record), length),
+            Outcome::Done => assert_eq!(arrived(&record), length),
             Outcome::ItemFailed(item) => assert_eq!(record.failed.get(&item), record.failed.values().min()),
             Outcome::ConnectionFailed => assert_eq!((record.connects, record.closes.len()), (1, 0)),
             other => panic!("{other:?}"),
@@ -221,50 +221,98 @@ fn healthy_files_never_fail_because_of_bad_ones() {
     });
 }
 
+fn troubled_call(rng: &mut Rng) -> (Config, World) {
+    let (config, mut world) = if rng.u8(..3) == 0 { plain_call(rng) } else { built_in_call(rng) };
+    let config = Config {
+        even: rng.bool(),
+        timeout: (rng.u8(..3) == 0).then(|| ms(rng.u64(1..3000))),
+        retries: rng.u32(..4),
+        asks_before_retry: rng.bool(),
+        stop_on_error: rng.u8(..3) == 0,
+        give_up_after: secs(pick(rng, &[0, 5, 120])),
+        reporting: pick(rng, &[Reporting::Never, Reporting::Never, Reporting::OnChange, Reporting::WhileDownloading]),
+        tells_lessons: rng.bool(),
+        ..config
+    };
+    let longest = if config.reporting == Reporting::Never { 1000 } else { 2 };
+    let busy = Fault::Busy { retry_after: secs(pick(rng, &[0, 1, longest, 4000])) };
+    let mut faults = vec![Fault::Unknown, busy];
+    let mut replies = vec![Reply::Stream { breaks: true }, Reply::Slow(secs(2))];
+    if config.built_in {
+        faults = vec![busy, Fault::Permanent, Fault::Transient, Fault::Denied, Fault::Crowded, Fault::Unreachable];
+        faults.push(pick(rng, &[Fault::Untrusted, Fault::Fatal]));
+        replies.extend([Reply::Cut(Gain::Answer), Reply::Cut(Gain::Bytes), Reply::Silence]);
+        let mut entry = world.entry;
+        world.entry = Box::new(move |item, rng| if rng.u8(..100) == 0 { Entry::Rejected } else { entry(item, rng) });
+    }
+    replies.extend(faults.iter().map(|fault| Reply::Fail(*fault)));
+    let rate = pick(rng, &[0.02, 0.2, 0.6, 1.0]);
+    let mut world = spoil(world, rng, rate, &faults, &replies);
+    world.should_retry = Box::new(|_, rng| rng.u8(..4) > 0);
+    world.list_fails = rng.u8(..8) == 0;
+    let event = if rng.bool() { RunEvent::Aborted } else { RunEvent::Faulted };
+    world.interruption = (rng.u8(..5) == 0).then(|| (up_to(rng, secs(2)), event));
+    (config, world)
+}
+
+/// Adds further runs, with options of their own.
+fn share(config: &mut Config, world: &mut World, rng: &mut Rng) {
+    config.idle_timeout = Some(ms(pick(rng, &[1, 50, 30_000])));
+    let (mut at, gap) = (Duration::ZERO, ms(pick(rng, &[0, 20, 3000, 60_000])));
+    for _ in 0..rng.usize(1..12) {
+        at += up_to(rng, gap);
+        let call = Call::new(at, pick(rng, &[0, 1, 1, 1, 5, 30]), config);
+        let settings = RunSettings {
+            retries: rng.u32(..3),
+            stop_on_error: rng.bool(),
+            saves_hold_memory: !config.built_in || rng.bool(),
+            lead: (rng.u8(..3) == 0).then(|| rng.u64(1..6)),
+            ..call.settings
+        };
+        let interruption = (rng.u8(..4) == 0).then(|| (up_to(rng, ms(300)), RunEvent::Aborted));
+        world.calls.push(Call { settings, interruption, ..call });
+    }
+    if !config.built_in && rng.bool() {
+        world.is_usable = Some(Box::new(|_, rng| rng.u8(..4) > 0));
+    }
+}
+
+#[test]
+fn runs_that_share_a_healthy_pool_all_succeed_unless_they_are_aborted() {
+    for_each_seed(|rng| {
+        let (mut config, mut world) = if rng.bool() { plain_call(rng) } else { built_in_call(rng) };
+        share(&mut config, &mut world, rng);
+        let may_be_aborted: Vec<_> = world.calls.iter().map(|call| call.interruption.is_some()).collect();
+        for (run, (outcome, _)) in simulate(config, world).endings {
+            assert!(
+                outcome == Outcome::Done || (outcome == Outcome::Interrupted && may_be_aborted[run - 1]),
+                "{run} {outcome:?}"
+            );
+        }
+    });
+}
+
+/// The referee checks that each run settles once and accounts for its items, and that the pool closes.
+#[test]
+fn with_any_faults_every_run_of_a_shared_pool_settles() {
+    for_each_seed(|rng| {
+        let (mut config, mut world) = troubled_call(rng);
+        share(&mut config, &mut world, rng);
+        let runs = world.calls.len() + 1;
+        assert_eq!(simulate(config, world).endings.len(), runs);
+    });
+}
+
 #[test]
 fn with_any_options_and_faults_the_run_ends_and_accounts_for_every_item() {
     for_each_seed(|rng| {
-        let (config, mut world) = if rng.u8(..3) == 0 { plain_call(rng) } else { built_in_call(rng) };
-        let config = Config {
-            even: rng.bool(),
-            timeout: (rng.u8(..3) == 0).then(|| ms(rng.u64(1..3000))),
-            retries: rng.u32(..4),
-            asks_before_retry: rng.bool(),
-            stop_on_error: rng.u8(..3) == 0,
-            give_up_after: secs(pick(rng, &[0, 5, 120])),
-            reporting: pick(
-                rng,
-                &[Reporting::Never, Reporting::Never, Reporting::OnChange, Reporting::WhileDownloading],
-            ),
-            tells_saves: false,
-            tells_lessons: rng.bool(),
-            ..config
-        };
-        let longest = if config.reporting == Reporting::Never { 1000 } else { 2 };
-        let busy = Fault::Busy { retry_after: secs(pick(rng, &[0, 1, longest, 4000])) };
-        let mut faults = vec![Fault::Unknown, busy];
-        let mut replies = vec![Reply::Stream { breaks: true }, Reply::Slow(secs(2))];
-        if config.built_in {
-            faults = vec![busy, Fault::Permanent, Fault::Transient, Fault::Denied, Fault::Crowded, Fault::Unreachable];
-            faults.push(pick(rng, &[Fault::Untrusted, Fault::Fatal]));
-            replies.extend([Reply::Cut(Gain::Answer), Reply::Cut(Gain::Bytes), Reply::Silence]);
-            let mut entry = world.entry;
-            world.entry =
-                Box::new(move |item, rng| if rng.u8(..100) == 0 { Entry::Rejected } else { entry(item, rng) });
-        }
-        replies.extend(faults.iter().map(|fault| Reply::Fail(*fault)));
-        let rate = pick(rng, &[0.02, 0.2, 0.6, 1.0]);
-        let mut world = spoil(world, rng, rate, &faults, &replies);
-        world.should_retry = Box::new(|_, rng| rng.u8(..4) > 0);
-        world.list_fails = rng.u8(..8) == 0;
-        let event = if rng.bool() { Event::Aborted } else { Event::Faulted };
-        world.interruption = (rng.u8(..5) == 0).then(|| (up_to(rng, secs(2)), event));
+        let (config, world) = troubled_call(rng);
         let (may_be_interrupted, length) = (world.list_fails || world.interruption.is_some(), world.length);
         let record = simulate(config.clone(), world);
 
         let failed = record.failed.len() as u64;
         match record.outcome.expect("an outcome") {
-            Outcome::Done | Outcome::CloseFailed(_) => {
+            Outcome::Done => {
                 assert!(arrived(&record) == record.items && record.items >= length)
             }
             Outcome::SomeFailed => {

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::world::ms;
+use super::world::{Call, Config, Key, key, ms};
 use crate::model::Fault;
-use crate::pool::{Command, Config, ConnectionId, Counts, Event, ItemId, Lesson, Outcome, Scheduler, ServerId, Work};
+use crate::pool::{
+    Command, ConnectionId, Counts, Event, ItemId, Lesson, Outcome, Reporting, RunEvent, RunId, RunSettings, Scheduler,
+    ServerId, Work,
+};
 
 /// Far beyond what any simulated run needs.
 const MOST_STEPS: u64 = 100_000;
@@ -15,13 +18,17 @@ const MOST_STEPS_FOR_EACH_ITEM: u64 = 300;
 pub struct Start {
     pub at: Duration,
     pub server: ServerId,
-    pub item: ItemId,
+    pub item: Key,
     pub work: Work,
 }
 
 #[derive(Default)]
 pub struct Record {
+    /// That of the first run, and how and when each has ended.
     pub outcome: Option<Outcome>,
+    pub endings: BTreeMap<RunId, (Outcome, Duration)>,
+    pub forgotten: Vec<(Duration, ServerId)>,
+    pub verifications: usize,
     pub ended_at: Duration,
     pub steps: u64,
     pub starts: Vec<Start>,
@@ -29,8 +36,8 @@ pub struct Record {
     pub items: u64,
     pub resolved: u64,
     pub folders: u64,
-    pub saved: BTreeMap<ItemId, Duration>,
-    pub failed: BTreeMap<ItemId, Duration>,
+    pub saved: BTreeMap<Key, Duration>,
+    pub failed: BTreeMap<Key, Duration>,
     pub failed_attempts: usize,
     /// The saves that failed for a reason that had already ended the run.
     pub repeated_fatal: usize,
@@ -48,7 +55,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn start_times(&self, item: ItemId) -> Vec<Duration> {
+    pub fn start_times(&self, item: Key) -> Vec<Duration> {
         let starts = self.starts.iter().filter(|start| start.item == item && start.work != Work::Check);
         starts.map(|start| start.at).collect()
     }
@@ -87,38 +94,50 @@ struct Server {
     last_starts: VecDeque<Duration>,
 }
 
-pub struct Referee {
-    config: Config,
-    pub record: Record,
-    connections: Vec<Connection>,
-    servers: Vec<Server>,
-    /// The items that are being downloaded or saved, and those that have ended.
-    taken: BTreeSet<ItemId>,
-    sockets: usize,
-    opening: usize,
-    /// Not counting the silent.
-    in_flight: usize,
+struct Run {
+    settings: RunSettings,
+    /// Its items that have yet to end.
+    open_items: u64,
     saves: usize,
     must_halt: bool,
     has_met_fatal: bool,
     is_aborted: bool,
 }
 
+pub struct Referee {
+    runs: Vec<Run>,
+    config: Config,
+    pub record: Record,
+    connections: Vec<Connection>,
+    servers: Vec<Server>,
+    /// The items that are being downloaded or saved, and those that have ended.
+    taken: BTreeSet<ItemId>,
+    streams: BTreeSet<ItemId>,
+    sockets: usize,
+    opening: usize,
+    /// Not counting the silent.
+    in_flight: usize,
+    has_ended: bool,
+}
+
 impl Referee {
-    pub fn new(config: &Config, servers: usize) -> Self {
+    pub fn new(config: &Config, calls: &[Call], servers: usize) -> Self {
+        let run_of = |call: &Call| {
+            let (open_items, saves, must_halt, has_met_fatal, is_aborted) = Default::default();
+            Run { settings: call.settings, open_items, saves, must_halt, has_met_fatal, is_aborted }
+        };
         Self {
+            runs: calls.iter().map(run_of).collect(),
             config: config.clone(),
             record: Record::default(),
             connections: Vec::new(),
             servers: vec![Server::default(); servers],
             taken: BTreeSet::new(),
+            streams: BTreeSet::new(),
             sockets: 0,
             opening: 0,
             in_flight: 0,
-            saves: 0,
-            must_halt: false,
-            has_met_fatal: false,
-            is_aborted: false,
+            has_ended: false,
         }
     }
 
@@ -134,6 +153,9 @@ impl Referee {
 
     fn stop(&mut self, id: ConnectionId, item: ItemId) -> Option<Work> {
         let (work, is_silent) = self.connections[id].running.remove(&item)?;
+        if work < Work::Folder {
+            self.streams.remove(&item);
+        }
         self.servers[self.connections[id].server].running -= 1;
         self.in_flight -= usize::from(!is_silent);
         Some(work)
@@ -145,36 +167,37 @@ impl Referee {
         }
     }
 
-    fn count_saves(&mut self, id: ConnectionId, change: isize) {
+    fn count_saves(&mut self, id: ConnectionId, item: ItemId, change: isize) {
         self.connections[id].saves = self.connections[id].saves.wrapping_add_signed(change);
-        self.saves = self.saves.wrapping_add_signed(change);
+        self.runs[item.run].saves = self.runs[item.run].saves.wrapping_add_signed(change);
     }
 
     pub fn hear(&mut self, now: Duration, event: &Event) {
         match *event {
-            Event::Listed(count) | Event::Found(count) => {
+            Event::Run(run, RunEvent::Listed(count) | RunEvent::Found(count)) => {
+                self.runs[run].open_items += count;
                 self.record.items += count;
                 let ahead = self.record.items.saturating_sub(self.taken.len() as u64);
                 self.record.most_read_ahead = self.record.most_read_ahead.max(ahead);
             }
-            Event::Resolved => self.record.resolved += 1,
+            Event::Run(run, RunEvent::Resolved) => {
+                self.runs[run].open_items -= 1;
+                self.record.resolved += 1;
+            }
             Event::Connected(id, width) if self.connections[id].state != State::Closing => {
                 self.set_state(id, State::Open);
                 self.connections[id].width = width;
             }
-            Event::ConnectFailed(id, _) | Event::Skipped((id, None)) => {
+            Event::ConnectFailed(id, _) | Event::Skipped((id, None))
+                if self.connections[id].state != State::Closing =>
+            {
                 self.record.failed_connects += 1;
                 self.set_state(id, State::Gone);
             }
             Event::ConnectAbandoned(id) => self.set_state(id, State::Abandoned),
             Event::Resized(id, width) => self.connections[id].width = width,
             Event::Lost(id) if self.connections[id].state == State::Open => self.set_state(id, State::Lost),
-            Event::Closed(id) | Event::CloseFailed(id) => {
-                while let Some((&item, _)) = self.connections[id].running.first_key_value() {
-                    self.stop(id, item);
-                }
-                self.set_state(id, State::Gone);
-            }
+            Event::Closed(id) | Event::CloseFailed(id) => self.set_state(id, State::Gone),
             Event::Silent((id, Some(item)), is_silent) => {
                 if let Some((_, was_silent)) = self.connections[id].running.get_mut(&item) {
                     self.in_flight = self.in_flight + usize::from(*was_silent) - usize::from(is_silent);
@@ -182,15 +205,22 @@ impl Referee {
                 }
             }
             Event::Downloaded(id, item) => match self.stop(id, item) {
-                Some(Work::Folder) => self.record.folders += 1,
-                Some(Work::Part | Work::Check) => {}
-                _ => self.count_saves(id, 1),
+                Some(Work::Folder) => {
+                    self.runs[item.run].open_items -= 1;
+                    self.record.folders += 1;
+                }
+                Some(Work::Part | Work::Check) | None => {}
+                _ => self.count_saves(id, item, 1),
             },
-            Event::Streaming(id, _) => self.count_saves(id, 1),
-            Event::SaveAbandoned(id) => self.count_saves(id, -1),
+            Event::Streaming(id, item) => {
+                self.streams.insert(item);
+                self.count_saves(id, item, 1);
+            }
+            Event::SaveAbandoned(id, item) => self.count_saves(id, item, -1),
             Event::DownloadFailed(id, item, fault, _) => {
                 self.record.failed_attempts += 1;
-                self.must_halt |= fault == Fault::Unknown && !self.config.is_persistent();
+                let run = &mut self.runs[item.run];
+                run.must_halt |= fault == Fault::Unknown && !run.settings.is_persistent();
                 self.put_back(id, item);
             }
             Event::Moved(id, item, _) => self.put_back(id, item),
@@ -199,22 +229,24 @@ impl Referee {
                 self.put_back(id, item);
             }
             Event::Saved(id, item) | Event::SaveFailed(id, item, _) => {
-                self.count_saves(id, -1);
+                self.count_saves(id, item, -1);
                 if self.connections[id].running.get(&item).is_some_and(|(work, _)| *work < Work::Folder) {
                     self.stop(id, item);
                 }
                 if let Event::SaveFailed(_, _, fault) = *event {
-                    self.must_halt |= self.config.stop_on_error || fault == Fault::Fatal;
+                    let run = &mut self.runs[item.run];
+                    run.must_halt |= run.settings.stop_on_error || fault == Fault::Fatal;
                     self.record.repeated_fatal +=
-                        usize::from(fault == Fault::Fatal && std::mem::replace(&mut self.has_met_fatal, true));
+                        usize::from(fault == Fault::Fatal && std::mem::replace(&mut run.has_met_fatal, true));
                     self.taken.remove(&item);
                 } else {
-                    assert!(self.record.saved.insert(item, now).is_none(), "{item} was saved twice");
+                    self.runs[item.run].open_items -= 1;
+                    assert!(self.record.saved.insert(key(item), now).is_none(), "{item:?} was saved twice");
                 }
             }
-            Event::Aborted => (self.must_halt, self.is_aborted) = (true, true),
-            Event::Faulted => self.must_halt = true,
-            Event::ListFailed => self.must_halt |= self.config.stop_on_error,
+            Event::Run(run, RunEvent::Aborted) => (self.runs[run].must_halt, self.runs[run].is_aborted) = (true, true),
+            Event::Run(run, RunEvent::Faulted) => self.runs[run].must_halt = true,
+            Event::Run(run, RunEvent::ListFailed) => self.runs[run].must_halt |= self.runs[run].settings.stop_on_error,
             _ => {}
         }
     }
@@ -224,24 +256,48 @@ impl Referee {
         assert!(self.record.steps < MOST_STEPS + MOST_STEPS_FOR_EACH_ITEM * self.record.items, "the run does not end");
         assert!(scheduler.next_deadline().is_none_or(|at| at > now), "a deadline that has passed makes a busy loop");
         for command in commands {
-            assert!(self.record.outcome.is_none(), "{command:?} after the end");
+            assert!(!self.has_ended, "{command:?} after the end");
             match *command {
                 Command::Connect(id, server) => self.connect(id, server),
                 Command::Start(id, item, work) => self.start(now, id, item, work),
                 Command::Close(id) => self.close(now, id),
                 Command::GiveUp(item, _) => {
-                    assert!(self.taken.insert(item), "{item} was given up while under way, or after its end");
-                    self.record.failed.insert(item, now);
-                    self.must_halt |= self.config.stop_on_error;
+                    assert!(self.taken.insert(item), "{item:?} was given up while under way, or after its end");
+                    self.record.failed.insert(key(item), now);
+                    let run = &mut self.runs[item.run];
+                    (run.open_items, run.must_halt) = (run.open_items - 1, run.must_halt || run.settings.stop_on_error);
                 }
                 Command::AskRetry(_) => self.record.retries_asked += 1,
-                Command::Progress => self.record.reports.push((now, scheduler.counts())),
-                Command::Learnt(_, lesson) => self.record.lessons.push(lesson),
-                Command::Settle(outcome) => {
+                Command::Cancel(id, item) if self.streams.contains(&item) => {
+                    self.stop(id, item);
+                }
+                Command::Verify(_) => self.record.verifications += 1,
+                Command::Progress(0) => self.record.reports.push((now, scheduler.counts(0))),
+                Command::Learnt(_, _, lesson) => self.record.lessons.push(lesson),
+                Command::Forget(server) => {
+                    assert_eq!(self.servers[server].sockets, 0, "a server in use is forgotten");
+                    self.record.forgotten.push((now, server));
+                }
+                Command::Settle(id, outcome) => {
+                    let run = &mut self.runs[id];
+                    assert_eq!(run.saves, 0, "saves are left");
+                    assert!(
+                        run.open_items == 0 || !matches!(outcome, Outcome::Done | Outcome::SomeFailed),
+                        "items are left"
+                    );
+                    assert!(self.record.endings.insert(id, (outcome, now)).is_none(), "{id} ends twice");
+                    run.must_halt = true;
+                }
+                Command::End(_) => {
                     // Nothing waits for the user's `connect` after an abort.
-                    let excused = if self.is_aborted && !self.config.built_in { self.opening } else { 0 };
-                    assert_eq!((self.sockets, self.saves), (excused, 0), "connections or saves are left");
-                    (self.record.outcome, self.record.ended_at) = (Some(outcome), now);
+                    let is_hasty = self.runs.iter().any(|run| run.is_aborted) && !self.config.built_in;
+                    assert_eq!(self.sockets, if is_hasty { self.opening } else { 0 }, "connections are left");
+                    assert_eq!(self.record.endings.len(), self.runs.len(), "runs are left");
+                    (self.has_ended, self.record.outcome, self.record.ended_at) =
+                        (true, Some(self.record.endings[&0].0), now);
+                    if self.config.reporting != Reporting::Never {
+                        self.record.reports.push((now, scheduler.counts(0)));
+                    }
                 }
                 _ => {}
             }
@@ -249,7 +305,7 @@ impl Referee {
     }
 
     fn connect(&mut self, id: ConnectionId, server: ServerId) {
-        assert!(!self.must_halt, "a connect after a failure");
+        assert!(!self.runs.iter().all(|run| run.must_halt), "a connect after a failure");
         assert!(self.config.built_in || self.opening == 0, "the user's connections open one at a time");
         self.connections.resize_with(self.connections.len().max(id + 1), Connection::default);
         assert_eq!((self.connections[id].state, self.connections[id].saves), (State::Gone, 0), "{id} is in use");
@@ -262,15 +318,17 @@ impl Referee {
     }
 
     fn start(&mut self, now: Duration, id: ConnectionId, item: ItemId, work: Work) {
-        assert!(!self.must_halt, "a download after a failure");
+        assert!(!self.runs[item.run].must_halt, "a download after a failure");
         let (config, connection) = (&self.config, &mut self.connections[id]);
         let server = &mut self.servers[connection.server];
         assert_eq!(connection.state, State::Open);
-        assert!(connection.running.insert(item, (work, false)).is_none(), "{item} runs twice on one connection");
+        assert!(connection.running.insert(item, (work, false)).is_none(), "{item:?} runs twice on one connection");
         assert!(connection.running.len() <= connection.width, "too many downloads on one connection");
         let held = connection.running.len() + connection.saves;
-        assert!(!config.saves_hold_memory || held <= 2 * connection.width, "too many files in memory");
-        assert!(matches!(work, Work::Part | Work::Check) || self.taken.insert(item), "{item} is started twice");
+        let (run, most) = (&self.runs[item.run], config.max.saturating_mul(2));
+        let is_bounded = if self.runs.len() == 1 { held <= 2 * connection.width } else { run.saves < most };
+        assert!(!run.settings.saves_hold_memory || is_bounded, "too many files in memory");
+        assert!(matches!(work, Work::Part | Work::Check) || self.taken.insert(item), "{item:?} is started twice");
         connection.files += u64::from(work < Work::Folder);
         (server.running, self.in_flight) = (server.running + 1, self.in_flight + 1);
         assert!(server.running.max(self.in_flight) <= config.max, "too many files in flight");
@@ -282,17 +340,22 @@ impl Referee {
             assert!(since >= config.request_interval * stretch, "{stretch} requests in {since:?}");
         }
         self.record.most_in_flight = self.record.most_in_flight.max(self.in_flight);
-        self.record.starts.push(Start { at: now, server: connection.server, item, work });
+        self.record.starts.push(Start { at: now, server: connection.server, item: key(item), work });
     }
 
     fn close(&mut self, now: Duration, id: ConnectionId) {
         let connection = &self.connections[id];
         let stops_opening = self.config.built_in && connection.state == State::Opening;
         assert!(matches!(connection.state, State::Open | State::Lost) || stops_opening, "{id} is not open");
-        assert!(self.is_aborted || connection.running.is_empty(), "closed under a download");
-        assert!(self.is_aborted || self.config.built_in || connection.saves == 0, "closed under a save");
+        let items: Vec<_> = connection.running.keys().copied().collect();
+        assert!(items.iter().all(|item| self.runs[item.run].is_aborted), "closed under a download");
+        let has_abort = self.runs.iter().any(|run| run.is_aborted);
+        assert!(has_abort || self.config.built_in || connection.saves == 0, "closed under a save");
         if !stops_opening {
             self.record.closes.push((connection.files, now));
+        }
+        for item in items {
+            self.stop(id, item);
         }
         self.set_state(id, State::Closing);
     }

@@ -1,9 +1,9 @@
 //! Retries, timeouts, and the replacing of lost connections.
 
 use super::engine::simulate;
-use super::world::{Entry, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
+use super::world::{Config, Entry, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, Gain, Outcome, Work};
+use crate::pool::{Gain, Outcome, Work};
 
 #[test]
 fn retries_wait_twice_as_long_each_time_up_to_ten_seconds() {

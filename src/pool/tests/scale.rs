@@ -2,9 +2,9 @@
 //! connections, and a step whose cost grew with them shows in the time that these take.
 
 use super::engine::simulate;
-use super::world::{BUSY, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
+use super::world::{BUSY, Config, Host, Reply, World, assert_within, built_in, callbacks, ms, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, Outcome, Reporting};
+use crate::pool::{Outcome, Reporting};
 use crate::test_settings::setting;
 
 /// `SIMULATED_SCALE` multiplies every size.
@@ -42,8 +42,10 @@ fn very_many_connections() {
     let host = Host { round_trip: ms(0), transfer: secs(5), ..Host::default() };
     let unbounded = Config { most_connections: usize::MAX, most_saves: usize::MAX, ..built_in(length, max) };
     for (config, width) in [(callbacks(length, max), 1), (unbounded.clone(), 1), (unbounded, 100)] {
-        let world = World::new(length, Host { width, ..host })
-            .replying(|request| Reply::Stream { breaks: request.item % 7 == 0 && request.earlier == 0 });
+        let world = World::new(length, Host { width, ..host }).replying(|request| match request.item % 7 {
+            0 => Reply::Stream { breaks: request.earlier == 0 },
+            _ => Reply::Late(secs(5)),
+        });
         let record = simulate(Config { retries: 1, ..config }, world);
         assert_eq!(record.outcome, Some(Outcome::Done));
         assert_within!(record.most_in_flight, max / 2..=max);

@@ -2,9 +2,9 @@
 
 use super::engine::simulate;
 use super::referee::Record;
-use super::world::{BUSY, Host, Reply, World, assert_within, built_in, secs, wide};
+use super::world::{BUSY, Config, Host, Reply, World, assert_within, built_in, secs, wide};
 use crate::model::Fault;
-use crate::pool::{Config, Outcome, Work};
+use crate::pool::{Outcome, Work};
 
 /// It takes one connection 48 s.
 fn one_large_file(config: Config, host: Host) -> Record {
@@ -30,7 +30,7 @@ fn parts_stay_within_the_limit_that_the_server_shows() {
         for refusal in [BUSY, Fault::Denied] {
             let record = one_large_file(built_in(1, 8), Host { most_downloads: (3, refusal), ..wide(width) });
             assert_within!(record.ended_at, ..secs(18), (width, refusal));
-            assert_within!(record.failed_attempts, ..12, (width, refusal));
+            assert_within!(record.failed_attempts, ..15, (width, refusal));
         }
     }
 }

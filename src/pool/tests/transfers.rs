@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use super::engine::{Engine, Happening, Item};
-use super::world::{BUSY, Reply, Request, ms, secs};
+use super::engine::{Engine, Happening};
+use super::world::{BUSY, Reply, Request, key, ms, secs};
 use crate::model::Fault;
-use crate::pool::{ConnectionId, Event, Gain, ItemId, Operation, ServerId, Work};
+use crate::pool::{ConnectionId, Event, FIRST_FOUND, Gain, ItemId, Operation, RunEvent, ServerId, Work};
 
 /// When a source gives up on a server that sends nothing.
 pub const STALL: Duration = secs(30);
 const PIECE: Duration = ms(100);
+const FLOW: Duration = ms(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -18,6 +19,8 @@ pub enum Stage {
     Listen,
     /// A piece of a large file has come.
     Piece,
+    /// Some bytes have crossed the link.
+    Flow,
     /// The server is done, and the last byte is on its way.
     Sent,
     End,
@@ -33,17 +36,28 @@ pub struct Transfer {
     is_served: bool,
     is_streaming: bool,
     was_silent: Option<bool>,
+    began: Duration,
+    answered_at: Duration,
 }
 
 impl Engine {
     pub fn start(&mut self, id: ConnectionId, item: ItemId, work: Work) {
         let (operation, number, server) = ((id, Some(item)), self.number(), self.sockets[id].server);
-        assert!(matches!(work, Work::Part | Work::Check) || self.items[item as usize].at == server, "the wrong server");
+        assert!(matches!(work, Work::Part | Work::Check) || self.item(item).at == server, "the wrong server");
         let reply = Reply::Silence;
-        let transfer =
-            Transfer { number, item, work, server, reply, is_served: false, is_streaming: false, was_silent: None };
+        let transfer = Transfer {
+            number,
+            item,
+            work,
+            server,
+            reply,
+            is_served: false,
+            is_streaming: false,
+            was_silent: None,
+            began: self.now,
+            answered_at: Duration::MAX,
+        };
         self.transfers.insert(operation, transfer);
-        self.running(operation);
         let journey = self.journey(server);
         self.after(journey, Happening::Transfer(operation, number, Stage::Arrive));
         if self.config.built_in {
@@ -63,8 +77,10 @@ impl Engine {
         let (delay, next) = match stage {
             Stage::Arrive => self.arrive(operation.0, &mut transfer),
             Stage::Piece => self.piece(operation.0, &transfer),
+            Stage::Flow => self.flow(&mut transfer),
             Stage::Listen => {
-                let is_silent = matches!(transfer.reply, Reply::Silence) || (transfer.is_streaming && self.rng.bool());
+                let is_silent = matches!(transfer.reply, Reply::Silence | Reply::Late(_))
+                    || (transfer.is_streaming && self.rng.bool());
                 if transfer.was_silent.replace(is_silent) != Some(is_silent) {
                     self.tell(Event::Silent(operation, is_silent));
                 }
@@ -83,8 +99,9 @@ impl Engine {
     fn arrive(&mut self, id: ConnectionId, transfer: &mut Transfer) -> (Duration, Stage) {
         let Transfer { item, work, server, .. } = *transfer;
         let (host, load, state) =
-            (&mut self.world.hosts[server], &mut self.loads[server], &mut self.items[item as usize]);
-        let request = Request { now: self.now, item, work, earlier: state.requests, sockets: load.sockets };
+            (&mut self.world.hosts[server], &mut self.loads[server], self.items.entry(item).or_default());
+        let asked_for = if work == Work::Check { load.known_good.expect("a file to check") } else { key(item) };
+        let request = Request { now: self.now, item: asked_for, work, earlier: state.requests, sockets: load.sockets };
         state.requests += u32::from(!matches!(work, Work::Part | Work::Check));
         let held = host.rate.as_mut().map_or(Some(Duration::ZERO), |rate| rate.admit(self.now));
         let reply = match held {
@@ -97,10 +114,20 @@ impl Engine {
             (_, Work::Part) => Reply::Large(Duration::ZERO),
             _ => Reply::Body,
         };
+        transfer.answered_at = self.now + held.unwrap_or_default() + host.round_trip / 2;
+        if let Reply::Late(mut length) = transfer.reply {
+            load.workers.resize(host.workers.unwrap_or(0), Duration::ZERO);
+            if let Some(free_at) = load.workers.iter_mut().min() {
+                *free_at = self.now.max(*free_at) + length;
+                length = *free_at - self.now;
+            }
+            transfer.answered_at += length;
+            transfer.reply = if length < STALL { Reply::Late(length) } else { Reply::Silence };
+        }
         let length = match transfer.reply {
             Reply::Fail(_) | Reply::Redirect(_) | Reply::Stale => return (Duration::ZERO, Stage::Sent),
             Reply::Silence => STALL,
-            Reply::Slow(length) => length,
+            Reply::Slow(length) | Reply::Late(length) => length,
             Reply::Large(_) => PIECE,
             _ => host.transfer,
         };
@@ -110,7 +137,11 @@ impl Engine {
                 state.left = if work == Work::Part { state.left } else { length };
                 return (PIECE, Stage::Piece);
             }
-            Reply::Stream { .. } => {
+            Reply::Bytes(_) => {
+                self.flows += 1;
+                return (FLOW, Stage::Flow);
+            }
+            Reply::Stream { .. } if !self.runs[item.run].is_aborted => {
                 transfer.is_streaming = true;
                 self.tell(Event::Streaming(id, item));
             }
@@ -120,8 +151,17 @@ impl Engine {
         (held.unwrap_or_default() + length, Stage::Sent)
     }
 
+    fn flow(&mut self, transfer: &mut Transfer) -> (Duration, Stage) {
+        let Reply::Bytes(left) = &mut transfer.reply else { unreachable!() };
+        let rate = self.world.hosts[transfer.server].cap.min(self.world.link / self.flows as f64);
+        let bytes = ((rate * FLOW.as_secs_f64()) as u64).min(*left);
+        *left -= bytes;
+        self.loads[transfer.server].sent += bytes;
+        if *left > 0 { (FLOW, Stage::Flow) } else { (Duration::ZERO, Stage::Sent) }
+    }
+
     fn piece(&mut self, connection: ConnectionId, transfer: &Transfer) -> (Duration, Stage) {
-        let (item, state) = (transfer.item, &mut self.items[transfer.item as usize]);
+        let (item, state) = (transfer.item, self.item(transfer.item));
         state.left = state.left.saturating_sub(PIECE);
         let left = state.left.as_millis() as u64;
         if left == 0 {
@@ -134,13 +174,24 @@ impl Engine {
     }
 
     fn release(&mut self, transfer: &mut Transfer) {
+        self.flows -= usize::from(transfer.is_served && matches!(transfer.reply, Reply::Bytes(_)));
         self.loads[transfer.server].downloads -= usize::from(std::mem::take(&mut transfer.is_served));
     }
 
     fn end(&mut self, id: ConnectionId, mut transfer: Transfer) {
         self.release(&mut transfer);
         let Transfer { item, work, server, reply, .. } = transfer;
+        if !self.config.built_in && self.runs[item.run].is_aborted && !transfer.is_streaming {
+            return;
+        }
         let broken = if self.config.built_in { Fault::Transient } else { Fault::Unknown };
+        let known_good = &mut self.loads[server].known_good;
+        match reply {
+            _ if work >= Work::Folder => {}
+            Reply::Fail(Fault::Permanent) => *known_good = known_good.or(Some(key(item))),
+            Reply::Fail(_) | Reply::Silence | Reply::Cut(_) | Reply::Redirect(_) | Reply::Stale => {}
+            _ => *known_good = Some(key(item)),
+        }
         match reply {
             Reply::Fail(fault) => self.tell(Event::DownloadFailed(id, item, fault, Gain::Nothing)),
             Reply::Silence => self.tell(Event::DownloadFailed(id, item, broken, Gain::Nothing)),
@@ -148,22 +199,28 @@ impl Engine {
                 self.tell(Event::Lost(id));
                 self.tell(Event::DownloadFailed(id, item, broken, gain));
             }
+            Reply::Stream { .. } if !transfer.is_streaming => {
+                self.tell(Event::DownloadFailed(id, item, broken, Gain::Nothing))
+            }
             Reply::Stream { breaks: true } => {
-                self.tell(Event::SaveAbandoned(id));
+                self.tell(Event::SaveAbandoned(id, item));
                 self.tell(Event::DownloadFailed(id, item, broken, Gain::Nothing));
             }
             Reply::Stream { breaks: false } => self.save(id, item),
             Reply::Redirect(to) => {
-                self.items[item as usize].at = to;
+                self.item(item).at = to;
                 self.tell(Event::Moved(id, item, to));
             }
             Reply::Stale => {
                 self.tell(Event::Lost(id));
                 self.tell(Event::Moved(id, item, server));
             }
-            Reply::Body | Reply::Slow(_) | Reply::Large(_) | Reply::Resize(_) => {
+            Reply::Body | Reply::Slow(_) | Reply::Late(_) | Reply::Bytes(_) | Reply::Large(_) | Reply::Resize(_) => {
+                if self.config.built_in {
+                    self.tell(Event::Answered(id, item, transfer.answered_at.min(self.now) - transfer.began));
+                }
                 if work == Work::Folder {
-                    self.find_items(server);
+                    self.find_items(item, server);
                 }
                 self.tell(Event::Downloaded(id, item));
                 if matches!(work, Work::File | Work::MirroredFile) {
@@ -173,13 +230,15 @@ impl Engine {
         }
     }
 
-    fn find_items(&mut self, server: ServerId) {
-        let count = self.rng.u64(..6);
-        self.tell(Event::Found(count));
+    fn find_items(&mut self, folder: ItemId, server: ServerId) {
+        let (count, run) = (self.rng.u64(..6), folder.run);
+        self.take(folder);
+        self.tell(Event::Run(run, RunEvent::Found(count)));
         for _ in 0..count {
-            self.items.push(Item::default());
+            let index = FIRST_FOUND + self.runs[run].found;
+            self.runs[run].found += 1;
             let work = if self.rng.u8(..5) == 0 { Work::Folder } else { Work::File };
-            self.queue(self.items.len() as ItemId - 1, server, work);
+            self.queue(ItemId { run, index }, server, work);
         }
     }
 
@@ -206,11 +265,16 @@ impl Engine {
         }
     }
 
+    pub fn cancel_transfer(&mut self, operation: Operation) {
+        self.expire_transfer(operation);
+        self.transfers.remove(&operation).into_iter().for_each(|stream| self.end(operation.0, stream));
+    }
+
     pub fn stop_transfers(&mut self, id: ConnectionId) {
         while let Some((&operation, _)) = self.transfers.range((id, None)..(id + 1, None)).next() {
             let mut transfer = self.transfers.remove(&operation).expect("a transfer");
             self.release(&mut transfer);
-            if transfer.is_streaming || (self.has_just_finished(&transfer) && transfer.work == Work::File) {
+            if transfer.is_streaming {
                 self.end(id, transfer);
             }
         }

@@ -5,7 +5,119 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::model::Fault;
-use crate::pool::{Config, Event, Gain, ItemId, Reporting, ServerId, Work};
+use crate::pool::{Gain, ItemId, PoolSettings, Reporting, RunEvent, RunSettings, ServerId, Work};
+
+/// An item as the scenarios see it. For the first run, it is its place in the list.
+pub type Key = u64;
+
+pub fn key(item: ItemId) -> Key {
+    (item.run as u64) << 50 | item.index
+}
+
+/// The settings of a pool and of its first run.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub max: usize,
+    pub max_sockets: usize,
+    pub most_connections: usize,
+    pub most_saves: usize,
+    pub saves_hold_memory: bool,
+    pub length: Option<u64>,
+    pub built_in: bool,
+    pub even: bool,
+    pub split: bool,
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    pub asks_before_retry: bool,
+    pub stop_on_error: bool,
+    pub give_up_after: Duration,
+    pub request_interval: Duration,
+    pub bytes_per_second: Option<f64>,
+    pub idle_timeout: Option<Duration>,
+    pub reporting: Reporting,
+    pub tells_lessons: bool,
+    pub seed: u64,
+}
+
+impl Config {
+    pub fn of_pool(&self) -> PoolSettings {
+        let Self {
+            max,
+            max_sockets,
+            most_connections,
+            most_saves,
+            built_in,
+            give_up_after,
+            request_interval,
+            bytes_per_second,
+            idle_timeout,
+            seed,
+            ..
+        } = *self;
+        PoolSettings {
+            max,
+            max_sockets,
+            most_connections,
+            most_saves,
+            built_in,
+            give_up_after,
+            request_interval,
+            bytes_per_second,
+            idle_timeout,
+            seed,
+        }
+    }
+
+    pub fn of_run(&self) -> RunSettings {
+        let Self {
+            length,
+            even,
+            split,
+            timeout,
+            retries,
+            asks_before_retry,
+            stop_on_error,
+            saves_hold_memory,
+            reporting,
+            tells_lessons,
+            ..
+        } = *self;
+        RunSettings {
+            length,
+            even,
+            split,
+            timeout,
+            retries,
+            asks_before_retry,
+            stop_on_error,
+            saves_hold_memory,
+            reporting,
+            tells_lessons,
+            lead: None,
+            tells_saves: false,
+        }
+    }
+}
+
+/// A run beside the first.
+#[derive(Clone)]
+pub struct Call {
+    pub at: Duration,
+    pub length: u64,
+    pub settings: RunSettings,
+    pub interruption: Option<(Duration, RunEvent)>,
+}
+
+impl Call {
+    pub fn new(at: Duration, length: u64, config: &Config) -> Self {
+        Self {
+            at,
+            length,
+            settings: RunSettings { length: config.length.map(|_| length), ..config.of_run() },
+            interruption: None,
+        }
+    }
+}
 
 pub const BUSY: Fault = Fault::Busy { retry_after: Duration::ZERO };
 
@@ -36,7 +148,8 @@ pub fn callbacks(length: u64, max: usize) -> Config {
         give_up_after: secs(120),
         request_interval: Duration::ZERO,
         reporting: Reporting::Never,
-        tells_saves: false,
+        bytes_per_second: None,
+        idle_timeout: None,
         tells_lessons: false,
         seed: 1,
     }
@@ -67,7 +180,7 @@ pub enum Entry {
 
 pub struct Request {
     pub now: Duration,
-    pub item: ItemId,
+    pub item: Key,
     pub work: Work,
     /// How many requests for the item came before, checks and parts apart.
     pub earlier: u32,
@@ -79,6 +192,10 @@ pub struct Request {
 pub enum Reply {
     Body,
     Slow(Duration),
+    /// It is answered this late, and its body is nothing.
+    Late(Duration),
+    /// So many bytes, over the world's link.
+    Bytes(u64),
     /// It takes one connection this long, and can be split.
     Large(Duration),
     Stream {
@@ -134,6 +251,10 @@ pub struct Host {
     pub most_logins: usize,
     pub opens_together: bool,
     pub rate: Option<RateLimit>,
+    /// With these, `Late` answers wait in a queue.
+    pub workers: Option<usize>,
+    /// In bytes a second, for each download.
+    pub cap: f64,
 }
 
 impl Default for Host {
@@ -148,6 +269,8 @@ impl Default for Host {
             most_logins: usize::MAX,
             opens_together: false,
             rate: None,
+            workers: None,
+            cap: f64::INFINITY,
         }
     }
 }
@@ -160,7 +283,7 @@ pub type Script<Question, Answer> = Box<dyn FnMut(Question, &mut Rng) -> Answer>
 pub struct World {
     pub length: u64,
     pub hosts: Vec<Host>,
-    pub entry: Script<ItemId, Entry>,
+    pub entry: Script<Key, Entry>,
     /// Beside the handshake and the host's limits.
     pub connect: Script<(ServerId, Duration), Ending>,
     /// For the requests that the host's limits let through.
@@ -170,11 +293,17 @@ pub struct World {
     pub should_retry: Script<(), bool>,
     /// The most that a message between the scheduler and the engine takes.
     pub lag: Duration,
+    /// In bytes a second, shared by all downloads.
+    pub link: f64,
     /// A timer rings within this after the next multiple of it. For tokio, it is a millisecond.
     pub timer_grain: Duration,
     /// Whether a streamed list throws where it would end.
     pub list_fails: bool,
-    pub interruption: Option<(Duration, Event)>,
+    pub interruption: Option<(Duration, RunEvent)>,
+    /// In the order in which they begin. The pool is asked to close after the last.
+    pub calls: Vec<Call>,
+    /// If the user's connections can tell whether they are usable, what they say.
+    pub is_usable: Option<Script<(), bool>>,
 }
 
 impl World {
@@ -189,8 +318,11 @@ impl World {
             close: Box::new(|_, _| (Duration::ZERO, None)),
             should_retry: Box::new(|_, _| true),
             lag: Duration::from_micros(20),
+            link: f64::INFINITY,
             timer_grain: ms(1),
             list_fails: false,
+            calls: Vec::new(),
+            is_usable: None,
             interruption: None,
         }
     }
@@ -207,7 +339,7 @@ impl World {
         Self { connect: Box::new(move |(server, now), _| (Duration::ZERO, fault(server, now))), ..self }
     }
 
-    pub fn spread(self, hosts: Vec<Host>, server_of: impl Fn(ItemId) -> ServerId + 'static) -> Self {
+    pub fn spread(self, hosts: Vec<Host>, server_of: impl Fn(Key) -> ServerId + 'static) -> Self {
         Self { hosts, entry: Box::new(move |item, _| Entry::On(server_of(item), Work::File)), ..self }
     }
 }

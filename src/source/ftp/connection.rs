@@ -9,14 +9,13 @@ use rustls::ClientConfig;
 use super::command::{self, Command};
 use super::control::{Control, within};
 use super::greeting::Greeted;
-use super::passive::Passive;
 use super::reply::Reply;
-use super::server::Server;
-use super::transfer::Transfer;
+use super::server::FtpServer;
+use super::transfer::{Passive, Transfer};
 use crate::model::{Code, Failure, Fault, Result};
 
-pub struct Connection {
-    pub server: Arc<Server>,
+pub struct FtpConnection {
+    pub server: Arc<FtpServer>,
     pub control: Control,
     pub address: Option<SocketAddr>,
     pub tls: Option<Arc<ClientConfig>>,
@@ -35,8 +34,8 @@ pub struct Connection {
     pub was_too_bold: bool,
 }
 
-impl Connection {
-    pub fn new(server: Arc<Server>, Greeted { control, address, tls, grace }: Greeted) -> Self {
+impl FtpConnection {
+    pub fn new(server: Arc<FtpServer>, Greeted { control, address, tls, grace }: Greeted) -> Self {
         Self {
             server,
             control,

@@ -7,10 +7,10 @@ use chrono::NaiveDateTime;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::command::Command;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::control::{lost, within};
+use super::exchange::Opening;
 use super::reply::Reply;
-use super::transfer::Opening;
 use crate::model::{Code, Failure, Fault, Remedy, Result};
 use crate::net::{StallTimer, Stream};
 
@@ -45,7 +45,7 @@ pub enum Piece {
 }
 
 impl Data {
-    pub async fn start(connection: &mut Connection, opening: Opening, expected: Expected) -> Result<Self> {
+    pub async fn start(connection: &mut FtpConnection, opening: Opening, expected: Expected) -> Result<Self> {
         let (socket, cut) = match connection.accept(opening).await? {
             Ok(socket) => (Some(socket), None),
             Err(failure) if failure.code == Code::Tls => return Err(failure),
@@ -57,14 +57,14 @@ impl Data {
         Ok(Self { socket, cut, buffer: BytesMut::new(), timer, received: 0, expected })
     }
 
-    pub async fn next(&mut self, connection: &mut Connection) -> Result<Piece> {
+    pub async fn next(&mut self, connection: &mut FtpConnection) -> Result<Piece> {
         match self.read(connection).await? {
             Some(bytes) => Ok(Piece::Bytes(bytes)),
             None => self.finish(connection).await.map(Piece::End),
         }
     }
 
-    async fn read(&mut self, connection: &mut Connection) -> Result<Option<Bytes>> {
+    async fn read(&mut self, connection: &mut FtpConnection) -> Result<Option<Bytes>> {
         let Some(socket) = &mut self.socket else { return Ok(None) };
         let interval = KEEP_ALIVE.min(connection.server.dialer.stall_timeout);
         if self.received > 0 && connection.control.last_sent.elapsed() >= interval {
@@ -101,7 +101,7 @@ impl Data {
         Ok(None)
     }
 
-    async fn finish(&mut self, connection: &mut Connection) -> Result<Option<Reply>> {
+    async fn finish(&mut self, connection: &mut FtpConnection) -> Result<Option<Reply>> {
         let is_whole = self.expected.length == Some(self.received);
         // Many servers end TLS without close_notify. The size shows that nothing was cut off.
         let cut = self.cut.clone().filter(|_| !is_whole);
@@ -149,7 +149,7 @@ impl Data {
 }
 
 /// The check of this transfer, and the port for the next, which reads that reply.
-async fn ask_ahead(connection: &mut Connection) {
+async fn ask_ahead(connection: &mut FtpConnection) {
     if !std::mem::replace(&mut connection.transfer.has_asked_for_port, true) {
         let commands: Vec<_> =
             connection.transfer.unsent_check().into_iter().chain([connection.passive_command()]).collect();

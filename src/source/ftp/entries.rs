@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::command::{self, Command};
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::file::version_commands;
 use super::listing::{Kind, Line};
 use super::time::{self, Listed, Present};
@@ -13,7 +13,7 @@ use crate::source::{Entry, EntryKind, Listing};
 /// Few enough for their commands to fit in the sockets' buffers.
 const LINKS_AT_ONCE: usize = 32;
 
-impl Connection {
+impl FtpConnection {
     /// `folder` is the working folder, and `now` is from before the server was asked.
     pub async fn entries(&mut self, folder: &[u8], lines: Vec<Line>, now: SystemTime) -> Result<Listing> {
         let newest = lines.iter().filter_map(|line| line.time).max_by_key(|time| time.start());

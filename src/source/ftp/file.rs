@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use super::command::Command;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::data::{Data, Expected, Piece};
 use super::reply::Reply;
 use super::time::{self, Listed, Present, number};
@@ -23,7 +23,7 @@ pub fn version_commands(path: &[u8]) -> Result<Vec<Command>> {
     Ok(vec![Command::with("SIZE", path)?, Command::with("MDTM", path)?])
 }
 
-impl Connection {
+impl FtpConnection {
     /// From the replies to `version_commands`.
     pub fn version(&mut self, size: &Reply, date: &Reply) -> Result<Version> {
         let (length, modified) = (size.value().and_then(number), date.time());

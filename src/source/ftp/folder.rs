@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::command::Command;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::data::{Data, Expected, Piece};
 use super::listing::{self, Format};
 use super::reply::Reply;
@@ -53,7 +53,7 @@ fn shortfall_in(reply: &Reply, folder: &[u8]) -> Option<Failure> {
         .then(|| Failure::new(Code::FtpStatus, message()).with_status(reply.code))
 }
 
-impl Connection {
+impl FtpConnection {
     /// `None` if the server does not know `method`, so that the caller is to try the next.
     pub async fn list(
         &mut self,

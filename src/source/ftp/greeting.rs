@@ -10,7 +10,7 @@ use tokio_util::io::InspectReader;
 use super::command::Command;
 use super::control::Control;
 use super::reply::{BUSY, Parser, Reply};
-use super::server::Server;
+use super::server::FtpServer;
 use crate::model::{Code, Failure, Result};
 use crate::net::Stream;
 
@@ -24,8 +24,8 @@ pub struct Greeted {
     pub grace: Duration,
 }
 
-pub async fn greet(server: &Server) -> Result<Greeted> {
-    let Server { dialer, host, scheme, .. } = server;
+pub async fn greet(server: &FtpServer) -> Result<Greeted> {
+    let FtpServer { dialer, host, scheme, .. } = server;
     let tls = (scheme != "ftp").then(|| dialer.tls_config().map(Arc::new)).transpose()?;
     let began = Instant::now();
     let (mut stream, address) = dialer.dial(scheme, host, server.port).await?;
@@ -61,7 +61,7 @@ fn check_greeting(reply: &Reply) -> Result<()> {
 
 /// Implicit TLS. A full vsftpd says so in the clear, and so does a port that is for explicit TLS.
 async fn secure_at_once(
-    server: &Server,
+    server: &FtpServer,
     stream: Box<dyn Stream>,
     config: Arc<ClientConfig>,
 ) -> Result<Box<dyn Stream>> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::command::Command;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::control::within;
 use super::greeting::{greet, refused_tls};
 use super::reply::{BUSY, Reply};
-use super::server::Server;
+use super::server::FtpServer;
 use crate::model::{Code, Failure, Fault, Result};
 
 enum Stop {
@@ -24,7 +24,7 @@ impl From<Failure> for Stop {
 
 type Step<T> = std::result::Result<T, Stop>;
 
-pub async fn log_in(server: &Arc<Server>) -> Result<Connection> {
+pub async fn log_in(server: &Arc<FtpServer>) -> Result<FtpConnection> {
     // Only commands that are sent together can be garbled, so this goes round twice at most.
     loop {
         match attempt(server).await {
@@ -42,15 +42,15 @@ fn explain(mut failure: Failure) -> Failure {
     failure
 }
 
-fn check_not_refused(server: &Server) -> Result<()> {
+fn check_not_refused(server: &FtpServer) -> Result<()> {
     server.known.lock().refusal.clone().map_or(Ok(()), Err)
 }
 
-async fn attempt(server: &Arc<Server>) -> Step<Connection> {
+async fn attempt(server: &Arc<FtpServer>) -> Step<FtpConnection> {
     let user = Command::with("USER", &server.user)?;
     let password = server.password.as_ref().map(|password| Command::with("PASS", password)).transpose()?;
     check_not_refused(server)?;
-    let mut connection = Connection::new(server.clone(), greet(server).await?);
+    let mut connection = FtpConnection::new(server.clone(), greet(server).await?);
     check_not_refused(server)?;
 
     let (pipelines, wants_password) = {
@@ -102,8 +102,8 @@ async fn attempt(server: &Arc<Server>) -> Step<Connection> {
 }
 
 /// Sends USER behind FEAT, to see whether the server bears that while nothing is at stake.
-async fn probe(connection: &mut Connection, user: Command) -> Step<Reply> {
-    let Connection { control, server, grace, .. } = connection;
+async fn probe(connection: &mut FtpConnection, user: Command) -> Step<Reply> {
+    let FtpConnection { control, server, grace, .. } = connection;
     control.send(&[Command::new("FEAT"), user]).await?;
     let features = control.receive().await.map_err(|failure| match failure.code {
         Code::ConnectionLost => Stop::Garbled,
@@ -123,8 +123,8 @@ async fn probe(connection: &mut Connection, user: Command) -> Step<Reply> {
 }
 
 /// `commands` end with PASS, if there are any.
-async fn authenticate(connection: &mut Connection, commands: &[Command], are_sent: bool) -> Step<()> {
-    let Connection { control, server, grace, .. } = connection;
+async fn authenticate(connection: &mut FtpConnection, commands: &[Command], are_sent: bool) -> Step<()> {
+    let FtpConnection { control, server, grace, .. } = connection;
     for (index, command) in commands.iter().enumerate() {
         let reply = if are_sent { control.receive().await } else { control.ask(command).await };
         let reply = reply.map_err(|failure| unanswered(server, failure))?;
@@ -151,7 +151,7 @@ async fn authenticate(connection: &mut Connection, commands: &[Command], are_sen
     Ok(())
 }
 
-async fn set_up(connection: &mut Connection, commands: &[Command], are_sent: bool) -> Result<()> {
+async fn set_up(connection: &mut FtpConnection, commands: &[Command], are_sent: bool) -> Result<()> {
     let mut replies = Vec::new();
     for command in commands {
         let control = &mut connection.control;
@@ -175,7 +175,7 @@ async fn set_up(connection: &mut Connection, commands: &[Command], are_sent: boo
     Ok(())
 }
 
-fn refusal(server: &Server, mut reply: Reply) -> Failure {
+fn refusal(server: &FtpServer, mut reply: Reply) -> Failure {
     let is_full = reply.says_full();
     // Some servers repeat the command that they refuse.
     let password = String::from_utf8_lossy(server.password.as_deref().unwrap_or_default());
@@ -192,7 +192,7 @@ fn refusal(server: &Server, mut reply: Reply) -> Failure {
 }
 
 /// A hang-up or silence in answer to a password that has never worked may be a refusal.
-fn unanswered(server: &Server, failure: Failure) -> Failure {
+fn unanswered(server: &FtpServer, failure: Failure) -> Failure {
     let has_logged_in = server.known.lock().has_logged_in;
     let message = match failure.code {
         Code::ConnectionLost if !has_logged_in => "The server hung up when it was given the password",
@@ -203,7 +203,7 @@ fn unanswered(server: &Server, failure: Failure) -> Failure {
 }
 
 /// Once the login has worked, a refusal may be a limit in words that we do not know. The pool weighs that.
-fn remember(server: &Server, refusal: Failure) -> Failure {
+fn remember(server: &FtpServer, refusal: Failure) -> Failure {
     let (mut known, refusal) = (server.known.lock(), refusal.with_fault(Fault::Untrusted));
     if !known.has_logged_in {
         known.refusal = Some(refusal.clone());

@@ -5,6 +5,7 @@ mod connection;
 mod control;
 mod data;
 mod entries;
+mod exchange;
 mod file;
 mod folder;
 mod greeting;
@@ -31,7 +32,7 @@ use super::secrets::Secrets;
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Result, Traits};
 use crate::net::{self, Dialer};
-use server::Server;
+use server::FtpServer;
 use session::FtpSession;
 
 #[derive(Deserialize)]
@@ -46,18 +47,22 @@ pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
 
 struct Ftp {
     dialer: Arc<Dialer>,
-    servers: Mutex<HashMap<Endpoint, Arc<Server>>>,
+    servers: Mutex<HashMap<Endpoint, Arc<FtpServer>>>,
 }
 
 #[async_trait]
 impl Source for Ftp {
-    fn for_new_run(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
         Arc::new(Self { dialer: self.dialer.clone(), servers: Mutex::default() })
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         command::path_of(url)?;
         Endpoint::with_login(url, url.port().filter(|&port| port != server::default_port(url.scheme())))
+    }
+
+    fn forget(&self, endpoint: &Endpoint) {
+        self.servers.lock().remove(endpoint);
     }
 
     fn traits(&self) -> Traits {
@@ -69,7 +74,7 @@ impl Source for Ftp {
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
-        let new_server = || Arc::new(Server::new(self.dialer.clone(), endpoint));
+        let new_server = || Arc::new(FtpServer::new(self.dialer.clone(), endpoint));
         let server = self.servers.lock().entry(endpoint.clone()).or_insert_with(new_server).clone();
         Ok(Arc::new(FtpSession::open(server).await?))
     }

@@ -1,33 +1,20 @@
 //! The data socket: EPSV or else PASV, always to the control connection's address, and opened ahead of its transfer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
 use super::command::Command;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::reply::Reply;
+use super::transfer::Passive;
 use crate::model::{Code, Failure, Fault, Result};
 use crate::net::Stream;
 
 /// Servers and firewalls give up on a port that is not used.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
-pub struct Passive {
-    port: u16,
-    is_extended: bool,
-    asked: Instant,
-    /// `None` if the transfer is to be a probe, which connects late.
-    socket: Option<AbortOnDropHandle<Result<Box<dyn Stream>>>>,
-}
-
-impl Passive {
-    pub fn is_for_probe(&self) -> bool {
-        self.socket.is_none()
-    }
-}
-
-impl Connection {
+impl FtpConnection {
     pub fn passive_command(&self) -> Command {
         Command::new(if self.server.known.lock().has_epsv == Some(false) { "PASV" } else { "EPSV" })
     }

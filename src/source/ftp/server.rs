@@ -12,7 +12,7 @@ pub fn default_port(scheme: &str) -> u16 {
     if scheme == "ftps" { 990 } else { 21 }
 }
 
-pub struct Server {
+pub struct FtpServer {
     pub dialer: Arc<Dialer>,
     pub scheme: String,
     pub host: String,
@@ -43,7 +43,7 @@ pub struct Known {
     pub speaks_telnet: Option<bool>,
 }
 
-impl Server {
+impl FtpServer {
     pub fn new(dialer: Arc<Dialer>, endpoint: &Endpoint) -> Self {
         let Endpoint { scheme, host, port, user, password, is_foreign } = endpoint.clone();
         let Login { user, password } = dialer.login(&host, Login { user, password }, is_foreign);

@@ -9,22 +9,22 @@ use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 use url::Url;
 
 use super::command::path_of;
-use super::connection::Connection;
+use super::connection::FtpConnection;
 use super::data::{Data, Piece};
 use super::file::Download;
 use super::folder::Method;
 use super::login::log_in;
 use super::reply::BUSY;
-use super::server::Server;
+use super::server::FtpServer;
 use crate::model::{Code, Failure, Fault, Result, Version, Zone};
 use crate::source::{Body, Content, Listing, ListingBudget, Reply, Request, Session};
 
-type Held = OwnedMappedMutexGuard<Option<Connection>, Connection>;
+type Held = OwnedMappedMutexGuard<Option<FtpConnection>, FtpConnection>;
 
 pub struct FtpSession {
-    server: Arc<Server>,
+    server: Arc<FtpServer>,
     /// A body holds the lock until it ends or is dropped.
-    connection: Arc<Mutex<Option<Connection>>>,
+    connection: Arc<Mutex<Option<FtpConnection>>>,
 }
 
 /// Whether the failure may come of the connection's age: the server's patience, a prepared port or the tickets for
@@ -44,7 +44,7 @@ fn as_limit(failure: Failure) -> Failure {
 }
 
 impl FtpSession {
-    pub async fn open(server: Arc<Server>) -> Result<Self> {
+    pub async fn open(server: Arc<FtpServer>) -> Result<Self> {
         let connection = Arc::new(Mutex::new(Some(log_in(&server).await?)));
         Ok(Self { server, connection })
     }
@@ -55,7 +55,7 @@ impl FtpSession {
         if let Some(connection) = &mut *slot {
             connection.settle().await;
         }
-        let (mut connection, is_new) = match slot.take().filter(Connection::is_usable) {
+        let (mut connection, is_new) = match slot.take().filter(FtpConnection::is_usable) {
             Some(connection) => (connection, false),
             None => (Box::pin(log_in(&self.server)).await.map_err(as_limit)?, true),
         };
@@ -67,7 +67,7 @@ impl FtpSession {
     async fn run<I: Copy + Send, T>(
         &self,
         input: I,
-        operation: impl for<'a> Fn(&'a mut Connection, &'a I) -> BoxFuture<'a, Result<T>>,
+        operation: impl for<'a> Fn(&'a mut FtpConnection, &'a I) -> BoxFuture<'a, Result<T>>,
     ) -> Result<(T, Held)> {
         let (mut connection, is_new) = self.hold().await?;
         match operation(&mut connection, &input).await {
@@ -88,20 +88,21 @@ impl Session for FtpSession {
     }
 
     fn is_usable(&self) -> bool {
-        self.connection.try_lock().map_or(true, |slot| slot.as_ref().is_some_and(Connection::is_usable))
+        self.connection.try_lock().map_or(true, |slot| slot.as_ref().is_some_and(FtpConnection::is_usable))
     }
 
     fn zone(&self) -> Zone {
         self.server.zone()
     }
 
-    async fn read(&self, Request { url, mut part, ignores_size, .. }: Request<'_>) -> Result<Reply<Content>> {
+    async fn read(&self, Request { url, mut part, ignores_size, pacer, .. }: Request<'_>) -> Result<Reply<Content>> {
         let path = path_of(url)?;
         if path.is_empty() || path.ends_with(b"/") {
             return Err(Failure::new(Code::InvalidItem, "The URL is that of a folder, not of a file"));
         }
         let mut refuses_restart = false;
         loop {
+            pacer.permit().await;
             let download = self.run((&path, part), |connection, (path, part)| {
                 Box::pin(connection.download(path, *part, ignores_size))
             });
@@ -125,6 +126,7 @@ impl Session for FtpSession {
 
     async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>> {
         let path = path_of(request.url)?;
+        request.pacer.permit().await;
         Ok(Reply::Here(self.run(&path, |connection, path| Box::pin(connection.stat(path))).await?.0))
     }
 

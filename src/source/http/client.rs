@@ -72,7 +72,7 @@ impl Client {
         Ok(Self::with(options.into(), None))
     }
 
-    pub fn for_new_run(&self, hook: Option<Arc<dyn HeadersHook>>) -> Self {
+    pub fn for_new_pool(&self, hook: Option<Arc<dyn HeadersHook>>) -> Self {
         Self::with(self.options.clone(), hook)
     }
 
@@ -82,6 +82,10 @@ impl Client {
 
     pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {
         self.origins.lock().entry(endpoint.clone()).or_default().clone()
+    }
+
+    pub fn forget(&self, endpoint: &Endpoint) {
+        self.origins.lock().remove(endpoint);
     }
 
     pub fn tls_config(&self, offers_http2: bool) -> Result<Arc<ClientConfig>> {

@@ -26,7 +26,7 @@ pub enum Coding {
     Compress,
 }
 
-enum State {
+enum Decoding {
     /// Before the first byte, and between two members of a gzip file.
     Between,
     Inflating(Decompress),
@@ -37,7 +37,7 @@ enum State {
 
 pub struct Decoder {
     coding: Coding,
-    state: State,
+    state: Decoding,
     has_started: bool,
     input: Bytes,
     output: Box<[u8]>,
@@ -45,7 +45,13 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(coding: Coding) -> Self {
-        Self { coding, state: State::Between, has_started: false, input: Bytes::new(), output: vec![0; PIECE].into() }
+        Self {
+            coding,
+            state: Decoding::Between,
+            has_started: false,
+            input: Bytes::new(),
+            output: vec![0; PIECE].into(),
+        }
     }
 
     /// Only once `next_piece` has given `None`.
@@ -57,19 +63,19 @@ impl Decoder {
     pub fn next_piece(&mut self) -> Result<Option<&[u8]>> {
         loop {
             let (consumed, produced, is_end) = match &mut self.state {
-                State::Ended => return Ok(None),
-                State::Between => {
+                Decoding::Ended => return Ok(None),
+                Decoding::Between => {
                     let Some(&first) = self.input.first() else { return Ok(None) };
                     self.state = self.start(first)?;
                     continue;
                 }
-                State::Inflating(inflater) => inflate(inflater, &self.input, &mut self.output),
-                State::Brotli(state) => unbrotli(state, &self.input, &mut self.output),
+                Decoding::Inflating(inflater) => inflate(inflater, &self.input, &mut self.output),
+                Decoding::Brotli(state) => unbrotli(state, &self.input, &mut self.output),
             }
             .ok_or_else(|| self.failure("is damaged"))?;
             self.input.advance(consumed);
             if is_end {
-                self.state = if self.coding == Coding::Gzip { State::Between } else { State::Ended };
+                self.state = if self.coding == Coding::Gzip { Decoding::Between } else { Decoding::Ended };
             }
             match (consumed, produced) {
                 (_, 1..) => return Ok(Some(&self.output[..produced])),
@@ -81,22 +87,22 @@ impl Decoder {
 
     pub fn finish(&self) -> Result<()> {
         match self.state {
-            State::Between | State::Ended => Ok(()),
+            Decoding::Between | Decoding::Ended => Ok(()),
             _ => Err(self.failure("is cut short")),
         }
     }
 
-    fn start(&mut self, first_byte: u8) -> Result<State> {
+    fn start(&mut self, first_byte: u8) -> Result<Decoding> {
         let has_started = std::mem::replace(&mut self.has_started, true);
         Ok(match self.coding {
-            Coding::Gzip if has_started && first_byte != GZIP_MAGIC[0] => State::Ended,
-            Coding::Gzip => State::Inflating(Decompress::new_gzip(15)),
+            Coding::Gzip if has_started && first_byte != GZIP_MAGIC[0] => Decoding::Ended,
+            Coding::Gzip => Decoding::Inflating(Decompress::new_gzip(15)),
             // Some servers leave out the zlib header.
-            Coding::Deflate => State::Inflating(Decompress::new(first_byte & 0x0f == 8)),
+            Coding::Deflate => Decoding::Inflating(Decompress::new(first_byte & 0x0f == 8)),
             // Strict, since the extension for large windows lets a server claim 1 GiB.
             Coding::Brotli => {
                 let new = StandardAlloc::default;
-                State::Brotli(Box::new(BrotliState::new_strict(new(), new(), new())))
+                Decoding::Brotli(Box::new(BrotliState::new_strict(new(), new(), new())))
             }
             Coding::Zstd | Coding::Compress => {
                 return Err(self.failure("cannot be decoded").with_fault(Fault::Permanent));

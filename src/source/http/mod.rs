@@ -44,12 +44,16 @@ struct HttpSource(Arc<Client>);
 
 #[async_trait]
 impl Source for HttpSource {
-    fn for_new_run(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
-        Arc::new(Self(self.0.for_new_run(hook.cloned()).into()))
+    fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+        Arc::new(Self(self.0.for_new_pool(hook.cloned()).into()))
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
         Ok(client::endpoint_of(url))
+    }
+
+    fn forget(&self, endpoint: &Endpoint) {
+        self.0.forget(endpoint);
     }
 
     fn traits(&self) -> Traits {

@@ -36,11 +36,11 @@ pub struct Multiplexer {
     /// Goes up whenever any stream receives something.
     pub activity: AtomicUsize,
     sender: SendRequest<Bytes>,
-    state: Mutex<State>,
+    state: Mutex<Streams>,
     closed: CancellationToken,
 }
 
-struct State {
+struct Streams {
     connection: Option<Connection<Box<dyn Stream>, Bytes>>,
     first_ping: Option<PingPong>,
     task: Waker,
@@ -80,7 +80,7 @@ impl Multiplexer {
             .handshake(stream);
         let (sender, mut connection) = handshake.await.map_err(|error| unanswered(&error, Fault::Crowded))?;
         let first_ping = connection.ping_pong().and_then(|mut ping| ping.send_ping(Ping::opaque()).ok().map(|()| ping));
-        let state = Mutex::new(State {
+        let state = Mutex::new(Streams {
             connection: Some(connection),
             first_ping,
             task: Waker::noop().clone(),
@@ -164,7 +164,7 @@ impl Multiplexer {
     }
 }
 
-impl State {
+impl Streams {
     fn fair_window(&self) -> usize {
         (WINDOW_BUDGET / self.streams.next_power_of_two()).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
     }

@@ -84,7 +84,9 @@ impl Transport {
         let mut setbacks = Setbacks::default();
         loop {
             self.sockets.requests.fetch_add(1, Relaxed);
-            let response = match self.take_turn().await? {
+            let turn = self.take_turn().await?;
+            outgoing.request.pacer.permit().await;
+            let response = match turn {
                 Turn::Http1(slot, socket) => http1::send(slot, socket, outgoing).await?,
                 Turn::Http2(multiplexer) => http2::send(multiplexer, outgoing, &mut setbacks).await?,
             };
@@ -146,10 +148,10 @@ impl Transport {
     async fn dial(&self, slot: OwnedMutexGuard<Option<Socket>>, port: u16) -> Result<Turn> {
         let (Endpoint { scheme, host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
         let (stream, route) = if scheme == "https" {
-            let shuns_http2 = self.health.is_broken();
-            let stream = match self.dial_tls(port, self.client.options.http2 && !shuns_http2).await {
+            let avoids_http2 = self.health.is_broken();
+            let stream = match self.dial_tls(port, self.client.options.http2 && !avoids_http2).await {
                 // The handshake worked while HTTP/2 was on offer, so the server may speak nothing else.
-                Err(failure) if failure.code == Code::Tls && shuns_http2 => {
+                Err(failure) if failure.code == Code::Tls && avoids_http2 => {
                     self.dial_tls(port, true).await.inspect(|_| self.health.mark_indispensable())?
                 }
                 stream => stream?,

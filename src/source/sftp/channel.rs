@@ -43,12 +43,12 @@ pub enum Answer {
 type Receiver = oneshot::Receiver<Result<Answer>>;
 
 pub struct Channel {
-    state: Mutex<State>,
+    state: Mutex<Requests>,
     has_output: Notify,
     has_failed: Notify,
 }
 
-struct State {
+struct Requests {
     output: BytesMut,
     last_id: u32,
     waiters: HashMap<u32, Waiter>,
@@ -69,7 +69,7 @@ struct Waiter {
 
 impl Channel {
     pub fn new() -> Arc<Self> {
-        let state = State {
+        let state = Requests {
             output: BytesMut::new(),
             last_id: GREETING,
             waiters: HashMap::new(),
@@ -200,7 +200,7 @@ impl Channel {
     }
 }
 
-impl State {
+impl Requests {
     fn expect(&mut self, id: u32, longest_answer: usize, opens: bool) -> Receiver {
         let (sent, (answer, receiver)) = (Instant::now(), oneshot::channel());
         if let Some(failure) = &self.failure {

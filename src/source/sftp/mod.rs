@@ -39,7 +39,7 @@ use url::Url;
 use super::secrets::Secrets;
 use super::{Endpoint, HeadersHook, Session, Source};
 use crate::model::{Result, Traits};
-use server::Server;
+use server::SshServer;
 use settings::Settings;
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
@@ -48,12 +48,12 @@ pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
 
 struct Sftp {
     settings: Arc<Settings>,
-    servers: Mutex<HashMap<Endpoint, Arc<OnceCell<Server>>>>,
+    servers: Mutex<HashMap<Endpoint, Arc<OnceCell<SshServer>>>>,
 }
 
 #[async_trait]
 impl Source for Sftp {
-    fn for_new_run(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
         Arc::new(Self { settings: self.settings.clone(), servers: Mutex::default() })
     }
 
@@ -63,8 +63,12 @@ impl Source for Sftp {
         Endpoint::with_login(url, url.port())
     }
 
+    fn forget(&self, endpoint: &Endpoint) {
+        self.servers.lock().remove(endpoint);
+    }
+
     fn traits(&self) -> Traits {
-        Traits { opens_together: true, refuses_requests: false, serves_uploads: true, ..Traits::CAUTIOUS }
+        Traits { opens_together: true, serves_uploads: true, ..Traits::CAUTIOUS }
     }
 
     fn secrets(&self) -> Secrets<'_> {
@@ -75,7 +79,7 @@ impl Source for Sftp {
         let cell = self.servers.lock().entry(endpoint.clone()).or_default().clone();
         let look_up = || {
             let (settings, endpoint) = (self.settings.clone(), endpoint.clone());
-            home::off_thread(move || Server::look_up(settings, endpoint))
+            home::off_thread(move || SshServer::look_up(settings, endpoint))
         };
         let server = cell.get_or_try_init(|| async { look_up().await? }).await?;
         Ok(Arc::new(server.open().await?))

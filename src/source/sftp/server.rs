@@ -24,7 +24,7 @@ use crate::source::Endpoint;
 /// OpenSSH hangs up at the sixth refusal, so a password from netrc is not kept waiting behind every key.
 const KEYS_BEFORE_PASSWORD: usize = 4;
 
-pub struct Server {
+pub struct SshServer {
     settings: Arc<Settings>,
     config: HostConfig,
     host_keys: Arc<HostKeys>,
@@ -38,7 +38,7 @@ pub struct Server {
     login_gate: LoginGate,
 }
 
-impl Server {
+impl SshServer {
     /// Reads files, so it blocks.
     pub fn look_up(settings: Arc<Settings>, endpoint: Endpoint) -> Result<Self> {
         let text = |bytes| {

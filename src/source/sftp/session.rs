@@ -121,6 +121,7 @@ impl Session for SftpSession {
     }
 
     async fn read(&self, request: source::Request<'_>) -> Result<Reply<Content>> {
+        request.pacer.permit().await;
         let now = SystemTime::now();
         let mut file = self.open_file(path::of_url(request.url)?).await?;
         let version = Attributes { size: file.length, ..file.attributes }.version(now);
@@ -146,6 +147,7 @@ impl Session for SftpSession {
     }
 
     async fn stat(&self, request: source::Request<'_>) -> Result<Reply<Option<Version>>> {
+        request.pacer.permit().await;
         let now = SystemTime::now();
         let stat = self.channel.send(Request::Stat(&path::of_url(request.url)?));
         // If it is refused, a read will either work or say why not.

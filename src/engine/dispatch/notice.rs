@@ -1,0 +1,88 @@
+//! What a pool tells the side that holds the user's values.
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+use crate::engine::file::sequence::Chunks;
+use crate::engine::work::task::Task;
+use crate::model::Failure;
+use crate::pool::{Command, ConnectionId, Counts, ItemId, Outcome, RunId};
+use crate::store::Saved;
+
+pub enum Notice {
+    /// One for the host to carry out.
+    Command(Command),
+    /// What an item from a folder's listing is. It comes before anything else about that item.
+    Found(ItemId, Box<Found>),
+    /// The error that the next `AskRetry` or `GiveUp` of the item is about.
+    Failed(ItemId, Box<Failure>),
+    /// The name that the item would have had, for its `GiveUp`.
+    Named(ItemId, String),
+    /// For the user's own `save`. The host reports how that ends.
+    Buffer(ConnectionId, ItemId, Vec<u8>),
+    Stream(ConnectionId, ItemId, Box<Chunks>),
+    Saved(ItemId, Box<Saved>),
+    /// A dry run would fetch it, to this path if there is a directory.
+    Planned(ItemId, Option<String>),
+    /// The folder has given way to what is in it.
+    Listed(ItemId),
+    /// These are done, and the host need not keep them.
+    Released(RunId, Range<u64>),
+    Progress(RunId, Box<Progress>),
+    Trace(RunId, String),
+    /// The error of a run that it has halted.
+    Fault(RunId, Box<Failure>),
+    Settled(RunId, Outcome, Box<Progress>),
+    /// A bug has left the pool in no state to go on.
+    Crashed(Box<Failure>),
+}
+
+pub struct Found {
+    pub url: String,
+    pub path: Option<String>,
+    pub size: Option<u64>,
+    pub modified: Option<SystemTime>,
+    /// For a folder: the globs to include and to exclude, as seen from there.
+    pub globs: Option<(Vec<String>, Vec<String>)>,
+}
+
+impl From<&Task> for Found {
+    fn from(Task { item, folder, .. }: &Task) -> Self {
+        let listed = item.listed.as_deref();
+        Self {
+            url: item.location.as_str().into(),
+            path: item.path.clone(),
+            size: listed.and_then(|version| version.length),
+            modified: listed.and_then(|version| version.modified),
+            globs: folder.as_ref().map(|folder| folder.filter.to_globs()),
+        }
+    }
+}
+
+/// A file that is under way.
+#[derive(Default)]
+pub struct Active {
+    pub index: u64,
+    pub path: Option<String>,
+    pub bytes: Option<u64>,
+    pub size: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    pub counts: Counts,
+    pub active: Vec<Active>,
+    pub unchanged: u64,
+    pub skipped: u64,
+    pub planned: u64,
+    pub left_out: u64,
+    pub bytes: u64,
+    pub bytes_left: u64,
+    /// The server of `counts.waiting`.
+    pub awaited_server: Option<String>,
+}
+
+pub trait Host: Send + 'static {
+    /// Empties `notices`.
+    fn send(&mut self, notices: &mut Vec<Notice>);
+}
