@@ -106,7 +106,7 @@ describe('flags, against a server', { concurrency: 3 }, () => {
   test('-o names a file, inside the directory or outside it', async (t) => {
     const { url, cwd, run } = await setUp(t)
     await run('-o', 'x/1', url('a'), '-o', '2', url('b'))
-    await run('-o', '../../3', url('c'))
+    await run('-o', '../3', url('c'))
     assertFolder(cwd, { 'out/x/1': '/a', 'out/2': '/b', 3: '/c' })
   })
 

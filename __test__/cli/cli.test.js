@@ -18,7 +18,6 @@ const {
   start,
   tempDir,
   until,
-until,
 } = require('../support/util.js')
 
 describe('the command line', { concurrency: 3 }, () => {
@@ -199,11 +198,13 @@ describe('the command line', { concurrency: 3 }, () => {
       sendFile(request, response, file, requests.length === 1 ? { stopAt: 2 ** 21 } : {}),
     )
     const child = begin([url('a'), '--no-split'])
-    await until(() => fs.existsSync(out) && fs.readdirSync(out).some((name) => fs.statSync(`${out}/${name}`).size === 2 ** 21))
-child.kill('SIGINT')
-const { code, stderr } = await child.done
-assert.equal(code, 130)
-assert.match(stderr, /^0 files downloaded.*Interrupted; run the same command/)
+    await until(
+      () => fs.existsSync(out) && fs.readdirSync(out).some((name) => fs.statSync(`${out}/${name}`).size === 2 ** 21),
+    )
+    child.kill('SIGINT')
+    const { code, stderr } = await child.done
+    assert.equal(code, 130)
+    assert.match(stderr, /^0 files downloaded.*Interrupted; run the same command/)
     assert.equal((await run(url('a'))).code, 0)
     assertFolder(out, { a: file })
     assert.ok(Number(/^bytes=(\d+)-/.exec(server.requests[1].headers.range)[1]) > 2 ** 20)

@@ -82,7 +82,7 @@ test('replies are read by their class, and SIZE and MDTM may be missing', async 
 })
 
 test('a name is sent as its bytes, from the home unless it starts with a slash', async (t) => {
-  const { url } = await serveFtp(t, { 'caf\xe9': 'Latin-1', '../../etc/x': 'absolute', '../../etc/y': 'too' })
+  const { url } = await serveFtp(t, { 'caf\xe9': 'Latin-1', '../etc/x': 'absolute', '../etc/y': 'too' })
   const saved = await fetchAll(['caf%E9', '/etc/x', '%2Fetc/y'].map(url))
   assert.deepEqual(saved, { 'caf%E9': 'Latin-1', x: 'absolute', y: 'too' })
 })

@@ -50,7 +50,7 @@ test('no listed name leads out of the directory', async (t) => {
     '.',
     '..',
     '',
-    '../../up',
+    '../up',
     'a/../../up2',
     `${parent}/absolute`,
     '..\\up3',

@@ -25,7 +25,7 @@ function usedBy(file) {
   const uses = [...fs.readFileSync(file, 'utf8').matchAll(/^use (crate|super)((?:::[a-z_\d]+)+)/gm)]
   return uses.flatMap(([, start, rest]) => {
     const base =
-      start === 'crate' ? path.join(ROOT, 'src') : path.resolve(file, file.endsWith('mod.rs') ? '../../..' : '..')
+      start === 'crate' ? path.join(ROOT, 'src') : path.resolve(file, file.endsWith('mod.rs') ? '../..' : '..')
     const parts = rest.split('::')
     return parts.map((_, last) => `${path.join(base, ...parts.slice(0, last + 1))}.rs`).filter(fs.existsSync)
   })

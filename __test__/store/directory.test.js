@@ -171,11 +171,11 @@ describe('names', () => {
     const [folder, outside] = ['folder', 'outside'].map((name) => path.join(parent, name))
     for (const made of [folder, outside]) fs.mkdirSync(made)
     fs.writeFileSync(path.join(outside, 'kept'), 'kept')
-    fs.symlinkSync('../../outside', path.join(folder, 'link'))
-    fs.symlinkSync('../../outside/kept', path.join(folder, 'file'))
-    fs.symlinkSync('../../outside/kept', path.join(folder, hiddenName('part', 'part')))
+    fs.symlinkSync('../outside', path.join(folder, 'link'))
+    fs.symlinkSync('../outside/kept', path.join(folder, 'file'))
+    fs.symlinkSync('../outside/kept', path.join(folder, hiddenName('part', 'part')))
     const paths = [
-      '../../outside/a',
+      '../outside/a',
       path.join(outside, 'a'),
       'a/../../outside/a',
       '',
