@@ -15,6 +15,28 @@
 const POOLS = {
   'pooled-download': async () => require(`${__dirname}/..`),
   'other build': async (against) => require(against),
+  'pool.download': async () => async (connect, save, list, max) => {
+    const pool = require(`${__dirname}/..`).createPool(connect, max)
+    const items = list.values()
+    const caller = async () => {
+      for (const item of items) await save(await pool.download(item), item)
+    }
+    await Promise.all(Array.from({ length: max }, caller))
+    await pool.close()
+  },
+  'pool.iterate': async () => async (connect, save, list, max) => {
+    const pool = require(`${__dirname}/..`).createPool(connect, max)
+    for await (const { contents, item } of pool.iterate(list, { ordered: true })) save(contents, item)
+    await pool.close()
+  },
+  async pMapIterable() {
+    const { pMapIterable } = await import('p-map')
+    return async (connect, save, list, concurrency) => {
+      const connection = await connect()
+      const download = async (/** @type {number} */ item) => ({ item, contents: await connection.download(item) })
+      for await (const { contents, item } of pMapIterable(list, download, { concurrency })) save(contents, item)
+    }
+  },
   async 'p-map'() {
     const { default: pMap } = await import('p-map')
     return async (connect, save, list, concurrency) => {

@@ -92,7 +92,10 @@ async function overlap(names, { rounds, against = '' }) {
 async function measureCallbacks(options) {
   const builds = ['pooled-download', ...(options.against ? ['other build'] : [])]
   return [
-    await costPerFile([...builds, 'p-map', 'generic-pool with p-map', 'a plain loop'], options),
+    await costPerFile(
+      [...builds, 'p-map', 'a plain loop', 'pool.download', 'generic-pool with p-map', 'pool.iterate', 'pMapIterable'],
+      options,
+    ),
     await growth([...builds, 'p-map'], options),
     await overlap([...builds, 'a plain loop'], options),
   ]

@@ -1,8 +1,9 @@
-// A link with a fixed delay between two network namespaces.
+// A link between two network namespaces, with a delay, a rate and a loss.
 //
-//     delay NAMESPACE_FILE NAMESPACE_FILE ONE_WAY_MICROSECONDS
+//     delay NAMESPACE_FILE NAMESPACE_FILE ONE_WAY_MICROSECONDS MEGABITS_A_SECOND SHARE_LOST
 //
-// Makes a TUN device named "link0" in each, prints a line, and carries packets until its parent ends.
+// Makes a TUN device named "link0" in each, prints a line, and carries packets until its parent ends. A rate of 0 is no
+// bound. Otherwise packets queue for the link as in a router, which drops those that would wait too long.
 //
 // The devices offload checksums and segmentation, as network cards do, so one read and one write carry up to 64 KiB.
 // The MTU is still 1500: TCP counts its windows in ordinary segments, and slow start takes as long as it does anywhere.
@@ -26,6 +27,7 @@
 #include <unistd.h>
 
 #define SECOND 1000000000LL
+#define LONGEST_WAIT (SECOND / 10)
 
 enum {
   QUEUE_BYTES = 256 << 20,
@@ -37,24 +39,33 @@ enum {
 
 struct frame {
   int64_t due;
-  uint32_t length;
-  uint32_t destination;
+  int64_t length;
   char bytes[];
 };
 
-// Every frame waits equally long, so one queue in order of arrival serves both directions. Frames lie end to end in a
-// ring, and are read and written in place. The positions only grow, until the queue is empty.
-static char *queue;
-static uint64_t oldest, next;
+// One direction. Its frames lie end to end in a ring, and are read and written in place. The positions only grow, until
+// the ring is empty.
+struct lane {
+  int source, destination;
+  char *ring;
+  uint64_t oldest, next;
+  // When the last frame will have gone onto the link.
+  int64_t free_at;
+};
+
+static int64_t delay;
+static double megabits, share_lost;
 
 static const size_t ROOM_FOR_ONE = sizeof(struct frame) + LONGEST_FRAME;
 
 // A frame that starts near the end of the ring runs on into spare room after it.
-static struct frame *frame_at(uint64_t position) { return (struct frame *)(queue + position % QUEUE_BYTES); }
+static struct frame *frame_at(const struct lane *lane, uint64_t position) {
+  return (struct frame *)(lane->ring + position % QUEUE_BYTES);
+}
 
 static size_t size_of(const struct frame *frame) { return (sizeof *frame + frame->length + 63) & ~(size_t)63; }
 
-static int has_room(void) { return next - oldest + 2 * ROOM_FOR_ONE <= QUEUE_BYTES; }
+static int has_room(const struct lane *lane) { return lane->next - lane->oldest + 2 * ROOM_FOR_ONE <= QUEUE_BYTES; }
 
 static int64_t nanoseconds(void) {
   struct timespec time;
@@ -75,48 +86,58 @@ static int make_device(const char *namespace_file) {
 }
 
 // Tells whether it has read all that it can.
-static int receive(int device, int destination, int64_t delay) {
-  for (int count = 0; has_room(); count++) {
+static int receive(struct lane *lane) {
+  for (int count = 0; has_room(lane); count++) {
     if (count == FRAMES_PER_TURN) return 0;
-    struct frame *frame = frame_at(next);
-    ssize_t length = read(device, frame->bytes, LONGEST_FRAME);
+    struct frame *frame = frame_at(lane, lane->next);
+    ssize_t length = read(lane->source, frame->bytes, LONGEST_FRAME);
     if (length < 0 && errno == EAGAIN) break;
     if (length < 0) err(1, "read");
-    *frame = (struct frame){nanoseconds() + delay, length, destination};
-    next += size_of(frame);
+    int64_t now = nanoseconds();
+    if (lane->free_at < now) lane->free_at = now;
+    if (lane->free_at - now > LONGEST_WAIT || drand48() < share_lost) continue;
+    if (megabits > 0) lane->free_at += length * 8000 / megabits;
+    *frame = (struct frame){lane->free_at + delay, length};
+    lane->next += size_of(frame);
   }
   return 1;
 }
 
-static void deliver(void) {
-  int64_t now = nanoseconds();
-  for (int count = 0; count < FRAMES_PER_TURN && oldest < next && frame_at(oldest)->due <= now; count++) {
-    struct frame *frame = frame_at(oldest);
+// A second if nothing waits.
+static int64_t until_due(const struct lane *lane) {
+  int64_t span = lane->oldest < lane->next ? frame_at(lane, lane->oldest)->due - nanoseconds() : SECOND;
+  return span > 0 ? span : 0;
+}
+
+static void deliver(struct lane *lane) {
+  for (int count = 0; count < FRAMES_PER_TURN && until_due(lane) == 0; count++) {
+    struct frame *frame = frame_at(lane, lane->oldest);
     // EIO: the other device is not up yet.
-    if (write(frame->destination, frame->bytes, frame->length) < 0 && errno != EIO) err(1, "write");
-    oldest += size_of(frame);
+    if (write(lane->destination, frame->bytes, frame->length) < 0 && errno != EIO) err(1, "write");
+    lane->oldest += size_of(frame);
   }
-  if (oldest == next) oldest = next = 0;
+  if (lane->oldest == lane->next) lane->oldest = lane->next = 0;
 }
 
 static struct timespec timespec_of(int64_t span) { return (struct timespec){span / SECOND, span % SECOND}; }
 
-static int64_t until_due(void) {
-  int64_t span = frame_at(oldest)->due - nanoseconds();
-  return span > 0 ? span : 0;
-}
-
 int main(int count, char **arguments) {
-  if (count != 4) errx(2, "usage: delay NAMESPACE_FILE NAMESPACE_FILE ONE_WAY_MICROSECONDS");
-  int64_t delay = atoll(arguments[3]) * 1000;
+  if (count != 6) errx(2, "usage: delay NAMESPACE_FILE NAMESPACE_FILE ONE_WAY_MICROSECONDS MEGABITS_A_SECOND SHARE_LOST");
+  delay = atoll(arguments[3]) * 1000;
+  megabits = atof(arguments[4]);
+  share_lost = atof(arguments[5]);
+  srand48(nanoseconds());
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A link does not slow down when the machines at its ends are busy.
   if (setpriority(PRIO_PROCESS, 0, -20) < 0) err(1, "priority");
 
-  queue = mmap(NULL, QUEUE_BYTES + ROOM_FOR_ONE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (queue == MAP_FAILED) err(1, "memory");
-  struct pollfd devices[2];
-  for (int end = 0; end < 2; end++) devices[end] = (struct pollfd){make_device(arguments[1 + end]), POLLIN, 0};
+  int devices[2] = {make_device(arguments[1]), make_device(arguments[2])};
+  struct lane lanes[2];
+  for (int end = 0; end < 2; end++) {
+    char *ring = mmap(NULL, QUEUE_BYTES + ROOM_FOR_ONE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (ring == MAP_FAILED) err(1, "memory");
+    lanes[end] = (struct lane){.source = devices[end], .destination = devices[1 - end], .ring = ring};
+  }
   puts("up");
   fflush(stdout);
 
@@ -124,12 +145,15 @@ int main(int count, char **arguments) {
   struct timespec rest = timespec_of(delay / 50);
   prctl(PR_SET_TIMERSLACK, 1);
   for (;;) {
-    struct timespec timeout = timespec_of(until_due());
-    // While the queue is full, packets wait in the devices' own queues.
-    ppoll(devices, has_room() ? 2 : 0, oldest < next ? &timeout : NULL, NULL);
-    deliver();
-    int caught_up = oldest == next || until_due() > 0;
-    for (int end = 0; end < 2; end++) caught_up &= receive(devices[end].fd, devices[1 - end].fd, delay);
+    struct pollfd readable[2];
+    // While a ring is full, packets wait in the device's own queue.
+    for (int end = 0; end < 2; end++) readable[end] = (struct pollfd){devices[end], has_room(&lanes[end]) ? POLLIN : 0, 0};
+    int64_t spans[2] = {until_due(&lanes[0]), until_due(&lanes[1])};
+    struct timespec timeout = timespec_of(spans[0] < spans[1] ? spans[0] : spans[1]);
+    ppoll(readable, 2, &timeout, NULL);
+    int caught_up = 1;
+    for (int end = 0; end < 2; end++) deliver(&lanes[end]);
+    for (int end = 0; end < 2; end++) caught_up &= receive(&lanes[end]) & (until_due(&lanes[end]) > 0);
     if (caught_up) nanosleep(&rest, NULL);
   }
 }

@@ -12,6 +12,7 @@ const { race } = require('./race.js')
 const { drawChart } = require('./report/chart.js')
 const { formatRow, formatSetting, formatTable, formatTargets } = require('./report/markdown.js')
 const { finished } = require('./report/ratios.js')
+const { measureService } = require('./service.js')
 const { startRig } = require('./rig/index.js')
 const { selectWorkloads } = require('./workloads/index.js')
 
@@ -26,10 +27,12 @@ const announce = (name) => console.error(`[${process.uptime().toFixed(0)} s] ${n
  */
 async function measure(parts, options, file) {
   const workloads = selectWorkloads(parts, options)
-  const withCallbacks = parts.includes('callbacks') && !options.tools && 'callbacks'.includes(options.only ?? '')
-  if (workloads.length === 0 && !withCallbacks) throw new Error('No workload matches')
+  const isWanted = (/** @type {string} */ part) =>
+    parts.includes(part) && !options.tools && part.includes(options.only ?? '')
+  const needsRig = workloads.length > 0 || isWanted('service')
+  if (!needsRig && !isWanted('callbacks')) throw new Error('No workload matches')
   const tools = new Set(workloads.flatMap(({ contenders }) => contenders.map(({ tool }) => tool)))
-  const rig = workloads.length > 0 ? await startRig(options.rtt) : undefined
+  const rig = needsRig ? await startRig(options.rtt) : undefined
   /** @type {Results} */
   const results = {
     options,
@@ -37,11 +40,21 @@ async function measure(parts, options, file) {
     versions: [`Node ${process.versions.node}`, ...versionsOf(rig ? [...tools, 'nginx', 'vsftpd'] : [])],
     rig: rig?.facts,
     rows: [],
-    callbacks: [],
+    tables: [],
   }
   fs.mkdirSync(path.dirname(file), { recursive: true })
   const save = () => fs.writeFileSync(file, `${JSON.stringify(results, null, 2)}\n`)
   console.log(formatSetting(results))
+
+  /** @type {(part: string, measurePart: () => Promise<import('./types.js').Table[]>) => Promise<void>} */
+  async function addTables(part, measurePart) {
+    if (!isWanted(part)) return
+    announce(part)
+    const tables = await measurePart()
+    console.log(tables.map(formatTable).join('\n'))
+    results.tables.push(...tables)
+    save()
+  }
 
   if (rig) {
     for (const workload of workloads) {
@@ -51,14 +64,10 @@ async function measure(parts, options, file) {
       results.rows.push(row)
       save()
     }
+    await addTables('service', () => measureService(rig, options))
     await rig.stop()
   }
-  if (withCallbacks) {
-    announce('callbacks')
-    results.callbacks = await measureCallbacks(options)
-    console.log(results.callbacks.map(formatTable).join('\n'))
-    save()
-  }
+  await addTables('callbacks', () => measureCallbacks(options))
   announce(`saved in ${file}`)
   return results
 }
@@ -68,7 +77,7 @@ function replay(file) {
   /** @type {Results} */
   const results = JSON.parse(fs.readFileSync(file, 'utf8'))
   const rows = results.rows.map((row) => formatRow(row, results))
-  console.log([formatSetting(results), ...rows, ...results.callbacks.map(formatTable)].join('\n'))
+  console.log([formatSetting(results), ...rows, ...results.tables.map(formatTable)].join('\n'))
   return results
 }
 

@@ -55,20 +55,23 @@ function runsAgain(row, outcome, patienceMs) {
  * @param {import('./types.js').Options} options
  */
 async function race(rig, workload, { rounds, rtt, scale }) {
-  const { id, title, distant, floorMs, targets, sizes, contenders, protocol, hosts = 1 } = workload
-  const patienceMs = PATIENCE_MS * Math.max(1, scale, sum(sizes) / GIB) * Math.max(1, distant ? rtt / 40 : 1)
+  const { id, title, distant, link, floorMs, targets, sizes, contenders, protocol, hosts = 1 } = workload
+  const onLinkMs = link?.megabits ? sum(sizes) / link.megabits / 125 : 0
+  const usualMs = PATIENCE_MS * Math.max(1, scale, sum(sizes) / GIB) * Math.max(1, distant ? rtt / 40 : 1)
+  const patienceMs = Math.max(usualMs * (link?.loss ? FAR_BEHIND : 1), 2 * onLinkMs)
+  if (distant) await rig.layLink(link ?? {})
   const published = publish(rig, workload)
   const lanes = contenders.map((contender) => {
     const { name, tool, kind } = contender
     const trials = prepareTrials(rig, workload, published, contender)
     return { trials, outcome: /** @type {Outcome} */ ({ name, tool, kind, command: trials.commandLine, samples: [] }) }
   })
-  const socketLimit = SOCKETS * hosts * (protocol === 'ftp' ? 2 : 1)
+  const socketLimit = (workload.sockets ?? SOCKETS) * hosts * (protocol === 'ftp' ? 2 : 1)
   const outcomes = lanes.map(({ outcome }) => outcome)
   /** @type {Row} */
-  const row = { id, title, distant, floorMs, targets, files: sizes.length, socketLimit, outcomes }
+  const row = { id, title, distant, link, floorMs, targets, files: sizes.length, socketLimit, outcomes }
 
-  for (let round = 0; round < rounds; round++) {
+  for (let round = 0; round < (rounds > 1 ? Math.max(rounds, workload.rounds ?? 0) : 1); round++) {
     for (const { trials, outcome } of rotated(lanes, round)) {
       if (round > 0 && !runsAgain(row, outcome, patienceMs)) continue
       const { figures, ...trouble } = await trials.run(limitFor(row, outcome, patienceMs))

@@ -25,7 +25,7 @@ const { startDaemon, startSshd, startVsftpd } = borrow('daemons/index.js')
  *   ROOT: string,
  *   bytesOf(name: string, length: number): Buffer,
  *   range(length: number): number[],
- *   seeded(seed: string): () => number,
+ *   seeded(seed: string): { (): number, below(limit: number): number, pick<T>(choices: readonly T[]): T },
  * }}
  */
 const { ROOT, bytesOf, range, seeded } = borrow('util.js')

@@ -5,6 +5,7 @@
 const { spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
+const { median } = require('./measure.js')
 const { remove, run } = require('./rig/system.js')
 
 /** @typedef {{ figures?: import('./types.js').Figures, cutOffMs?: number, failure?: string }} Trial */
@@ -19,7 +20,7 @@ const firstLine = (text) => text.trim().split('\n')[0].slice(0, 200)
  * @param {import('./types.js').Contender} contender
  */
 function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, contender) {
-  const { distant, rerun = false, disk = 'tmpfs' } = workload
+  const { distant, diskMs, rerun = false, disk = 'tmpfs' } = workload
   const hasBroken = names.length < urls.length
   const out = fs.mkdtempSync(path.join(rig.disks[disk], 'out-'))
   const { home, ca, bareClient } = rig
@@ -64,7 +65,7 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
     if (disk === 'disk') run('sync')
     rig.takeRefusals()
 
-    const reading = await rig.time(command(), { distant, limitMs })
+    const reading = await rig.time(command(), { distant, diskMs, limitMs })
     if (reading.cutOff) return { cutOffMs: limitMs }
     const failure = faultOf(reading)
     if (failure) return { failure }
@@ -76,6 +77,7 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
     const figures = { ms, cpuMs, mib, sockets }
     if (workload.location === '/paced' || workload.location === '/limited') figures.refused = rig.takeRefusals()
     if (hasBroken) figures.lastSavedMs = changeTimes().reduce((a, b) => Math.max(a, b)) - date
+    if (workload.targets.some(({ figure }) => figure === 'halfMs')) figures.halfMs = median(changeTimes()) - date
     return { figures }
   }
 

@@ -3,11 +3,20 @@ export type Protocol = 'http' | 'https' | 'h2' | 'h2Unlimited' | 'ftp' | 'sftp'
 
 export type Command = (string | number)[]
 
+/** With a rate it has a queue of 100 ms, and TCP uses CUBIC. Without one, TCP uses BBR. */
+export interface Link {
+  megabits?: number
+  /** The share of packets that are lost, each way. */
+  loss?: number
+}
+
 export interface Options {
   rounds: number
   /** Milliseconds. */
   rtt: number
   scale: number
+  /** In place of each narrow link's own. */
+  megabits?: number
   seed?: string
   only?: string
   tools?: string[]
@@ -48,6 +57,8 @@ export interface Contender extends Entrant {
 export interface Target {
   times: number
   of: 'defaults' | 'best' | 'floor' | string[]
+  /** The time to compare, if not that of the whole process. */
+  figure?: 'halfMs'
   /** The greatest share of requests that the server may refuse. */
   refused?: number
 }
@@ -58,11 +69,20 @@ export interface Workload {
   protocol: Protocol
   sizes: number[]
   distant?: boolean
+  link?: Link
+  /** The most sockets to a server that a tuned peer may have, if not 8. */
+  sockets?: number
+  /** The least number of rounds, for results that vary much. */
+  rounds?: number
+  /** Files of `csv` are text, and the others do not shrink. */
+  extension?: 'bin' | 'csv'
+  /** How long each call to the disk takes. */
+  diskMs?: number
   hosts?: number
   /** The files are fetched by listing this many folders. */
   folders?: number
-  /** A path under which nginx applies a limit. */
-  location?: '/capped' | '/paced' | '/limited'
+  /** A path under which nginx applies a limit, compresses, or signs its answers as an object store does. */
+  location?: '/capped' | '/paced' | '/limited' | '/gzip' | '/bucket'
   isBroken?(index: number): boolean
   /** The files are already there. */
   rerun?: boolean
@@ -89,6 +109,8 @@ export type Figures = Pick<Reading, 'ms' | 'cpuMs' | 'mib' | 'sockets'> & {
   refused?: number
   /** When the last good file was saved. */
   lastSavedMs?: number
+  /** When half of the files had landed. */
+  halfMs?: number
 }
 
 export interface Outcome extends Entrant {
@@ -99,7 +121,7 @@ export interface Outcome extends Entrant {
   failure?: string
 }
 
-export interface Row extends Pick<Workload, 'id' | 'title' | 'distant' | 'floorMs' | 'targets'> {
+export interface Row extends Pick<Workload, 'id' | 'title' | 'distant' | 'link' | 'floorMs' | 'targets'> {
   files: number
   /** 8 for each host, and twice that for FTP, where a session has a second socket for data. */
   socketLimit: number
@@ -116,7 +138,8 @@ export interface Results {
   options: Options
   machine: string
   versions: string[]
-  rig?: { measuredRtt: number; congestionControl: string; disk: string }
+  rig?: { measuredRtt: number; disk: string }
   rows: Row[]
-  callbacks: Table[]
+  /** Of the parts that do not race whole processes. */
+  tables: Table[]
 }

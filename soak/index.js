@@ -23,6 +23,7 @@ const PARTS = {
   'fuzz-lists': [200_000, 5_000],
   'fuzz-native': [1_000_000, 10_000],
   leaks: [50_000, 3_000],
+  'shared-pool': [1_000_000, 60_000],
   workers: [300, 30],
 }
 

@@ -51,6 +51,13 @@ const LIBRARY = libraryCall(ROOT, {
   max: 1024,
   options: { maxSockets: SOCKETS, distribution: 'fastest' },
 })
+/** For an object store, where the pool chooses the number of sockets. */
+const UNBOUND_LIBRARY = libraryCall(ROOT, {
+  name: 'library',
+  tool: 'library',
+  max: 256,
+  options: { distribution: 'fastest' },
+})
 const PLAIN = plainCall(ROOT)
 const OURS = [CLI, LIBRARY, PLAIN]
 
@@ -67,4 +74,15 @@ const otherBuild = (root) =>
     command,
   }))
 
-module.exports = { CLI, LIBRARY, OURS, PLAIN, SOCKETS, otherBuild }
+/**
+ * Shown for comparison.
+ * @type {(...flags: string[]) => Contender}
+ */
+const withFlags = (...flags) => ({
+  name: flags.join(' '),
+  tool: 'flags',
+  kind: 'against',
+  command: (job) => [...CLI.command(job), ...flags],
+})
+
+module.exports = { CLI, LIBRARY, OURS, PLAIN, SOCKETS, UNBOUND_LIBRARY, otherBuild, withFlags }

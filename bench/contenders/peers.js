@@ -71,11 +71,12 @@ const undici = peer('undici', 'undici', ({ list, out, ca }, settings) => [
   ...[process.execPath, require.resolve('../programs/undici.mjs'), list, out, ca, settings],
 ])
 
-const rclone = peer('rclone', 'rclone', ({ urls, folderUrl, out, home, ca }, settings) => {
+const rclone = peer('rclone', 'rclone', ({ urls, list, folderUrl, out, home, ca }, settings) => {
   const url = new URL(folderUrl ?? urls[0])
   const { protocol, username, hostname, port, origin } = url
   /** @type {Record<string, () => string>} */
   const remotes = {
+    'http:': () => `:http,url='${origin}'`,
     'https:': () => `:http,url='${origin}'`,
     'ftp:': () => `:ftp,host=${hostname},port=${port},user=anonymous,pass=${run('rclone', 'obscure', 'guest').trim()}`,
     // rclone finds out once that the server has no shell, and then keeps that in its configuration.
@@ -83,8 +84,11 @@ const rclone = peer('rclone', 'rclone', ({ urls, folderUrl, out, home, ca }, set
       `:sftp,host=${hostname},port=${port},user=${username},shell_type=none,` +
       `key_file=${home}/.ssh/id_ed25519,known_hosts_file=${home}/.ssh/known_hosts`,
   }
+  const start = ['rclone', 'copy', '-q', '--config=', `--ca-cert=${ca}`, ...words(settings)]
   const source = `${remotes[protocol]()}:${remotePath(url)}`
-  return ['rclone', 'copy', '-q', '--config=', `--ca-cert=${ca}`, ...words(settings), source, out]
+  if (folderUrl || urls.length === 1) return [...start, source, out]
+  fs.writeFileSync(`${list}.rclone`, urls.map((each) => path.basename(each)).join('\n'))
+  return [...start, '--no-traverse', `--files-from=${list}.rclone`, `${path.dirname(source)}/`, out]
 })
 
 /** The settings are commands, of which the last is the start of the one that downloads. */

@@ -1,6 +1,6 @@
 'use strict'
 
-const { seconds } = require('./markdown.js')
+const { seconds, workOf } = require('./markdown.js')
 const { finished, medianOf } = require('./ratios.js')
 
 /** @typedef {import('../types.js').Row} Row */
@@ -54,7 +54,7 @@ function drawPanel(row, x, y) {
   })
   if (row.floorMs)
     lines.push(`<path d="M${PANEL.left + widthOf(row.floorMs)} 4v${bars.length * LINE}" ${FLOOR_STYLE}/>`)
-  return `<g transform="translate(${x} ${y})">${text(10, 0, row.title, 'font-weight="bold"')}\n${lines.join('\n')}</g>`
+  return `<g transform="translate(${x} ${y})">${text(10, 0, workOf(row), 'font-weight="bold"')}\n${lines.join('\n')}</g>`
 }
 
 /** @param {number} y */

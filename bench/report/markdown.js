@@ -23,8 +23,12 @@ function formatTable({ title, head, rows }) {
   return `### ${title}\n\n${[head, head.map(() => '---'), ...rows].map(line).join('\n')}\n`
 }
 
+/** @param {Row} row */
+const workOf = ({ title, link: { megabits, loss } = {} }) =>
+  [title, megabits && `${megabits} Mbit/s`, loss && `${100 * loss}% loss`].filter(Boolean).join(', ')
+
 /** @type {(row: Row, results: Results) => string} */
-const titleOf = ({ title, distant }, { options }) => `${title}, ${distant ? `at ${options.rtt} ms` : 'on loopback'}`
+const titleOf = (row, { options }) => `${workOf(row)}, ${row.distant ? `at ${options.rtt} ms` : 'on loopback'}`
 
 /** @param {Results} results */
 function formatSetting({ machine, versions, rig, options }) {
@@ -35,7 +39,7 @@ function formatSetting({ machine, versions, rig, options }) {
   ]
   if (rig) {
     lines.push(
-      `The link's round trip measured ${rig.measuredRtt.toFixed(1)} ms. TCP uses ${rig.congestionControl}.`,
+      `The link's round trip measured ${rig.measuredRtt.toFixed(1)} ms. TCP uses CUBIC where it has a rate, and otherwise BBR.`,
       `Files go to tmpfs, or where it says so to the disk, which is ${rig.disk}.`,
       'A peer that is over 3 times slower than our command line runs once or is cut off. A long run is not repeated.',
       "Memory is the peak of a contender's largest process. Sockets are the most that were seen open at once.",
@@ -64,6 +68,7 @@ function formatRow(row, results) {
     sockets: (outcome) => String(peakSockets(outcome)),
     ...(has('refused') && { refused: (outcome) => `${(100 * refusedShare(row, outcome)).toFixed(1)}%` }),
     ...(has('lastSavedMs') && { 'last good file': (outcome) => seconds(medianOf(outcome, 'lastSavedMs')) }),
+    ...(has('halfMs') && { 'half landed': (outcome) => seconds(medianOf(outcome, 'halfMs')) }),
     'against defaults': against('defaults'),
     'against best settings': against('best'),
   }
@@ -83,7 +88,7 @@ function formatRow(row, results) {
 function verdict(row, target, ours) {
   if (!ours) return ''
   if (!finished(ours)) return '**did not finish**'
-  const ratio = ratioOf(row, target.of, ours)
+  const ratio = ratioOf(row, target.of, ours, target.figure)
   if (!ratio) return ''
   const sockets = peakSockets(ours) > row.socketLimit ? ` with ${peakSockets(ours)} sockets` : ''
   const miss = ratio.atLeast ? ', unsettled' : ', **missed**'
@@ -91,9 +96,9 @@ function verdict(row, target, ours) {
 }
 
 /** @param {Target} target */
-function describeTarget({ times, of, refused }) {
+function describeTarget({ times, of, figure, refused }) {
   const rivals = Array.isArray(of) ? of.join(' or ') : GROUPS[of]
-  return `${times} × ${rivals}${refused ? `, under ${100 * refused}% refused` : ''}`
+  return `${times} × ${rivals}${figure ? ', until half have landed' : ''}${refused ? `, under ${100 * refused}% refused` : ''}`
 }
 
 /** @param {Results} results */
@@ -117,4 +122,4 @@ function formatTargets(results) {
   return formatTable({ title: 'Targets: how many times as fast we are', head: ['work', 'target', ...names], rows })
 }
 
-module.exports = { formatRow, formatSetting, formatTable, formatTargets, seconds }
+module.exports = { formatRow, formatSetting, formatTable, formatTargets, seconds, workOf }

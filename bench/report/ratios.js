@@ -40,17 +40,17 @@ function isRival(row, of, outcome) {
 
 /**
  * How many times as fast `ours` is as the fastest rival. A peer that ever failed is no rival.
- * @type {(row: Row, of: Target['of'], ours: Outcome) => Ratio | undefined}
+ * @type {(row: Row, of: Target['of'], ours: Outcome, figure?: Target['figure'] | 'ms') => Ratio | undefined}
  */
-function ratioOf(row, of, ours) {
+function ratioOf(row, of, ours, figure = 'ms') {
   if (!finished(ours)) return
-  const ms = medianOf(ours, 'ms')
+  const ms = medianOf(ours, figure)
   if (of === 'floor') return { times: Number(row.floorMs) / ms, rival: 'the floor', atLeast: false }
   const rivals = row.outcomes.filter((other) => isRival(row, of, other) && !other.failure)
   // The other build is compared call for call.
   const alike = rivals.filter(({ kind, name }) => kind !== 'against' || name.startsWith(ours.name))
   const ratios = alike.map((rival) => ({
-    times: (rival.samples.length > 0 ? medianOf(rival, 'ms') : Number(rival.cutOffMs)) / ms,
+    times: (rival.samples.length > 0 ? medianOf(rival, figure) : Number(rival.cutOffMs)) / ms,
     rival: rival.name,
     atLeast: rival.samples.length === 0,
   }))

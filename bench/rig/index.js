@@ -15,6 +15,15 @@ const { compile, run, temporaryFolder } = require('./system.js')
 
 /** @typedef {Awaited<ReturnType<typeof startRig>>} Rig */
 
+/** The calls for which a network disk asks its server. */
+const DISK_CALLS = 'openat,linkat,rename,renameat,renameat2,fsetxattr,fsync,fdatasync,syncfs'
+
+/** @param {number} ms what each of those calls takes */
+const slowDisk = (ms) =>
+  `strace -f -qq --seccomp-bpf -o /dev/null -e trace=${DISK_CALLS} -e inject=${DISK_CALLS}:delay_enter=${ms}ms`.split(
+    ' ',
+  )
+
 /** @param {number} rtt milliseconds */
 async function startRig(rtt) {
   if (process.platform !== 'linux' || process.getuid?.() !== 0) {
@@ -27,7 +36,7 @@ async function startRig(rtt) {
   process.env.TMPDIR = disks.tmpfs
 
   const stopwatch = compile('stopwatch', disks.disk)
-  const { near, far } = await startNetwork(compile('delay', disks.disk), rtt)
+  const { near, far, lay } = await startNetwork(compile('delay', disks.disk), rtt)
   const nginx = await startNginx(served, home, near)
   const ssh = await startSsh(home, HOSTS[0], near)
   const ftp = await startVsftpd(served, { host: HOSTS[0], prefix: near })
@@ -42,9 +51,9 @@ async function startRig(rtt) {
     ca: nginx.ca,
     bareClient: compile('bare-client', disks.disk),
     takeRefusals: nginx.takeRefusals,
+    layLink: lay,
     facts: {
       measuredRtt: median(range(5).map(connectMs)),
-      congestionControl: run(...near, 'sysctl', '-n', 'net.ipv4.tcp_congestion_control').trim(),
       disk: run('findmnt', '-fno', 'FSTYPE', '-T', disks.disk).trim(),
     },
 
@@ -61,11 +70,12 @@ async function startRig(rtt) {
 
     /**
      * @param {import('../types.js').Command} command
-     * @param {{ distant?: boolean, limitMs: number }} options
+     * @param {{ distant?: boolean, diskMs?: number, limitMs: number }} options
      * @returns {Promise<import('../types.js').Reading>}
      */
-    async time(command, { distant, limitMs }) {
-      const [program, ...args] = [...(distant ? far : near), stopwatch, limitMs, ...command].map(String)
+    async time(command, { distant, diskMs, limitMs }) {
+      const timed = diskMs ? [...slowDisk(diskMs), ...command] : command
+      const [program, ...args] = [...(distant ? far : near), stopwatch, limitMs, ...timed].map(String)
       // No proxies, no settings of the real user's, and no certificate bundles to read at start-up.
       const env = { PATH: process.env.PATH, HOME: home }
       const { stdout, stderr } = await promisify(execFile)(program, args, { cwd: home, env, maxBuffer: 2 ** 26 })

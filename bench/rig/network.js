@@ -10,6 +10,9 @@ const { atExit, run } = require('./system.js')
 /** From the block that is reserved for examples. */
 const HOSTS = ['192.0.2.1', '192.0.2.2', '192.0.2.3']
 const CLIENT = '192.0.2.100'
+const NETWORK = '192.0.2.0/24'
+
+/** @typedef {import('../types.js').Link} Link */
 
 /** @param {string} role */
 function addNamespace(role) {
@@ -27,10 +30,14 @@ function addNamespace(role) {
 /**
  * @param {string[]} prefix
  * @param {string[]} addresses
+ * @param {Link} link
  */
-function bringUp(prefix, addresses) {
+function bringUp(prefix, addresses, { megabits, loss }) {
   for (const address of addresses) run(...prefix, 'ip', 'address', 'add', `${address}/24`, 'dev', 'link0')
-  run(...prefix, 'ip', 'link', 'set', 'link0', 'mtu', 1500, 'txqueuelen', 10_000, 'up')
+  // What is lost must be one segment, and not a whole train of them.
+  const segments = loss ? ['gso_max_segs', 1] : []
+  run(...prefix, 'ip', 'link', 'set', 'link0', 'mtu', 1500, 'txqueuelen', 10_000, ...segments, 'up')
+  run(...prefix, 'ip', 'route', 'replace', NETWORK, 'dev', 'link0', 'congctl', megabits ? 'cubic' : 'bbr')
 }
 
 /**
@@ -40,19 +47,35 @@ function bringUp(prefix, addresses) {
  */
 async function startNetwork(delayProgram, rtt) {
   const [server, client] = [addNamespace('server'), addNamespace('client')]
-  const link = spawn(delayProgram, [server.file, client.file, String(Math.round(rtt * 500))], {
-    stdio: ['ignore', 'pipe', 'inherit'],
-  })
-  atExit(() => link.kill())
-  link.on('exit', (code, signal) => {
-    throw new Error(`The link between the namespaces ended with ${signal ?? code}`)
-  })
-  await once(link.stdout, 'data')
-  link.stdout.destroy()
-  link.unref()
-  bringUp(server.prefix, HOSTS)
-  bringUp(client.prefix, [CLIENT])
-  return { near: server.prefix, far: client.prefix }
+  /** @type {import('node:child_process').ChildProcess | undefined} */
+  let carrier
+  atExit(() => carrier?.kill())
+
+  /**
+   * Replaces the link. The servers keep their sockets while their addresses are gone.
+   * @param {Link} link
+   */
+  async function lay(link) {
+    if (carrier) {
+      carrier.removeAllListeners('exit').ref()
+      carrier.kill()
+      await once(carrier, 'exit')
+    }
+    const settings = [Math.round(rtt * 500), link.megabits ?? 0, link.loss ?? 0].map(String)
+    const started = spawn(delayProgram, [server.file, client.file, ...settings], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    })
+    carrier = started.on('exit', (code, signal) => {
+      throw new Error(`The link between the namespaces ended with ${signal ?? code}`)
+    })
+    await once(started.stdout, 'data')
+    started.stdout.destroy()
+    started.unref()
+    bringUp(server.prefix, HOSTS, link)
+    bringUp(client.prefix, [CLIENT], link)
+  }
+  await lay({})
+  return { near: server.prefix, far: client.prefix, lay }
 }
 
 module.exports = { HOSTS, startNetwork }

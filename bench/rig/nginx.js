@@ -43,6 +43,8 @@ async function startNginx(root, home, prefix) {
   const locations = `
     root ${root};
     location /capped/ { alias ${root}/; limit_rate ${LIMITS.bytesPerSecond}; }
+    location /gzip/ { alias ${root}/; gzip on; gzip_types text/csv; }
+    location /bucket/ { alias ${root}/; add_header x-amz-request-id $request_id always; }
     location /paced/ { alias ${root}/; limit_req zone=requests; access_log ${log} status; }
     location /limited/ {
       alias ${root}/;
@@ -66,6 +68,7 @@ async function startNginx(root, home, prefix) {
         access_log off;
         log_format status $status;
         default_type application/octet-stream;
+        types { text/csv csv; }
         sendfile on;
         tcp_nopush on;
         http2_max_concurrent_streams ${LIMITS.streamsPerSocket};

@@ -120,4 +120,4 @@ function httpWorkloads(options) {
   ]
 }
 
-module.exports = { ARIA2_8, CURL_8, CURL_300, UNDICI_8, WGET2_8, httpWorkloads }
+module.exports = { ARIA2_8, ARIA2_SPLIT, CURL_8, CURL_300, CURL_1024, UNDICI_8, WGET2_8, httpWorkloads }

@@ -1,12 +1,14 @@
 'use strict'
 
 const { httpWorkloads } = require('./http.js')
+const { linkWorkloads } = require('./links.js')
 const { extraWorkloads, loopbackWorkloads, memoryWorkloads } = require('./loopback.js')
 const { refusalWorkloads } = require('./refusals.js')
 const { sftpAndFtpWorkloads } = require('./sftp-and-ftp.js')
 
 /** @type {Record<string, (options: import('../types.js').Options) => import('../types.js').Workload[]>} */
 const PARTS = {
+  links: linkWorkloads,
   distance: (options) =>
     [...httpWorkloads(options), ...sftpAndFtpWorkloads(options)].map((workload) => ({ ...workload, distant: true })),
   loopback: loopbackWorkloads,

@@ -87,4 +87,4 @@ function sftpAndFtpWorkloads(options) {
   ]
 }
 
-module.exports = { sftpAndFtpWorkloads }
+module.exports = { LFTP_MIRROR, LFTP_SFTP, RCLONE_SFTP, sftpAndFtpWorkloads }

@@ -11,12 +11,12 @@ const { scoped } = require('../support/runs.js')
 const { SOURCES } = require('../support/sources.js')
 
 /**
- * @typedef {{ sizes: number[], seed: string, pause?: number }} Settings
+ * @typedef {{ sizes: number[], seed: string } & Partial<Pick<Site, 'pause' | 'faults' | 'faultRate' | 'budget'>>} Settings
  * @typedef {Omit<Awaited<ReturnType<typeof serve>>, 'url'>} Served
  */
 
 /** @param {Settings} settings */
-const siteOf = ({ sizes, seed, pause = 0 }) => Object.assign(new Site(seeded(seed), sizes), { pause })
+const siteOf = ({ sizes, seed, ...manner }) => Object.assign(new Site(seeded(seed), sizes), manner)
 
 /**
  * @param {import('../support/borrowed.js').Scope} scope

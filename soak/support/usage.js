@@ -57,21 +57,24 @@ async function usage() {
  * @param {number} repeats
  * @param {(index: number) => Promise<unknown>} step
  * @param {number} slackMib
+ * @param {() => unknown} end Called before descriptors and threads are counted, but after memory is.
  */
-async function assertFlat(repeats, step, slackMib) {
+async function assertFlat(repeats, step, slackMib, end = () => {}) {
   let index = 0
   while (index < repeats / 3) await step(index++)
   const before = await usage()
   while (index < repeats) await step(index++)
 
+  const { bytes } = await usage()
+  await end()
   let after = await usage()
   const isFlat = () =>
-    after.bytes <= before.bytes + slackMib * 2 ** 20 &&
+    bytes <= before.bytes + slackMib * 2 ** 20 &&
     after.descriptors <= before.descriptors &&
     after.threads <= before.threads
   // Threads for the disk come and go: an idle one ends after ten seconds.
   for (const deadline = Date.now() + 30_000; !isFlat() && Date.now() < deadline; ) after = await usage()
-  const mib = [before, after].map(({ bytes }) => Math.round(bytes / 2 ** 20)).join(' → ')
+  const mib = [before.bytes, bytes].map((held) => Math.round(held / 2 ** 20)).join(' → ')
   const report = `MiB ${mib}, descriptors ${before.descriptors} → ${after.descriptors}, threads ${before.threads} → ${after.threads}`
   assert.ok(isFlat(), report)
   return report
