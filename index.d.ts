@@ -129,8 +129,11 @@ declare namespace pooledDownload {
   export interface Options<Item = unknown, Result = ItemResult<Item>> extends CallOptions<Item, Result> {
     /** How long a server that is down or busy is waited for, in milliseconds. Default: 120,000. */
     giveUpAfter?: number | undefined
-    /** The most sockets to one server. On HTTP/2 and SFTP, many connections share each. Default: `max`. */
-    maxSockets?: number | undefined
+    /**
+     * The most sockets to one server. On HTTP/2 and SFTP, many connections share each. `'auto'` is 8, or up to 256 for
+     * an object store. Default: `max`.
+     */
+    maxSockets?: number | 'auto' | undefined
     /** The most requests to one server in a second. With your own `connect`, each download is one. */
     requestsPerSecond?: number | undefined
     /** The most bytes that a built-in source receives in a second, over all servers and calls. */
@@ -297,6 +300,8 @@ declare namespace pooledDownload {
     sftp?: sftpTypes.SftpOptions | undefined
     /** For each of the three that has none of its own. */
     secretsFor?: httpTypes.HttpOptions['secretsFor']
+    /** For `http` and `sftp`, unless they have their own. */
+    compress?: boolean | undefined
   }
 
   /** With the file's length in bytes, where the server has told it. */

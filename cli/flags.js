@@ -31,6 +31,8 @@ const FLAGS = {
   rate: VALUE,
   'limit-rate': VALUE,
   'no-split': SWITCH,
+  compressed: SWITCH,
+  'no-compress': SWITCH,
   'http1.1': SWITCH,
   even: SWITCH,
   retries: VALUE,

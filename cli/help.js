@@ -50,10 +50,13 @@ Saving
 
 Speed
   -j, --jobs N            at most N files and N sockets at once
-      --max-sockets N     the most sockets to one server (default: 8, or -j)
+      --max-sockets N     the most sockets to one server (default: -j, or 8,
+                          or 256 for an object store)
       --rate N/s          the most requests to each server; also N/m and N/h
       --limit-rate SIZE   the most bytes a second in all, as in 500K or 2M
       --no-split          never fetch a large file in parts
+      --compressed        always ask for compression, not only where it pays
+      --no-compress       never ask for it
       --http1.1           do not use HTTP/2
       --even              give each connection the same number of files
 

@@ -8,9 +8,8 @@ const { parseCount, parsePeriod, parseRate, parseSize, parseSpeed, parseTime, wr
 
 /** @typedef {import('./flags.js').Flags} Flags */
 
-/** Without -j, the pool opens as many connections as pay, up to these. */
+/** Without -j, the pool opens as many connections as pay, up to this. */
 const MOST_FILES = 1024
-const MOST_SOCKETS = 8
 
 /** @type {(keyof Flags)[]} */
 const ACCESS_FLAGS = [
@@ -47,13 +46,13 @@ async function optionsFrom(flags) {
   const read = (name, parse) => (flags[name] === undefined ? undefined : parse(`--${name}`, flags[name]))
 
   const jobs = read('jobs', (flag, text) => parseCount(flag, text, 1))
-  const sockets = read('max-sockets', (flag, text) => parseCount(flag, text, 1)) ?? jobs ?? MOST_SOCKETS
-  const max = jobs ?? Math.max(MOST_FILES, sockets)
+  const sockets = read('max-sockets', (flag, text) => parseCount(flag, text, 1)) ?? jobs
+  const max = jobs ?? Math.max(MOST_FILES, sockets ?? 0)
   const run = withoutUndefined({
     retries: read('retries', (flag, text) => (text === 'inf' ? Infinity : parseCount(flag, text, 0))) ?? 3,
     stopOnError: flags['fail-fast'] === true,
     distribution: /** @type {'even' | 'fastest'} */ (flags.even ? 'even' : 'fastest'),
-    maxSockets: Math.min(sockets, max),
+    maxSockets: sockets === undefined ? /** @type {const} */ ('auto') : Math.min(sockets, max),
     giveUpAfter: read('give-up-after', parseTime),
     split: flags['no-split'] ? false : undefined,
     requestsPerSecond: read('rate', parseRate),
@@ -72,13 +71,14 @@ async function optionsFrom(flags) {
   const target = targetOf(flags)
   const stallTimeout = read('timeout', parseTime)
   const timeouts = { stallTimeout, connectTimeout: read('connect-timeout', parseTime) ?? stallTimeout }
+  const compress = flags.compressed || (flags['no-compress'] ? false : undefined)
   const needsAccess = ACCESS_FLAGS.some((name) => flags[name] !== undefined) || process.env.POOLED_DOWNLOAD_PASSPHRASE
   const access = needsAccess ? await require('./access.js').accessFrom(flags) : undefined
   const sources = {
     ...(flags['secrets-for'] && { secretsFor: flags['secrets-for'].flatMap((hosts) => hosts.trim().split(/\s*,\s*/)) }),
-    http: withoutUndefined({ ...timeouts, ...access?.http, http2: flags['http1.1'] ? false : undefined }),
+    http: withoutUndefined({ ...timeouts, ...access?.http, compress, http2: flags['http1.1'] ? false : undefined }),
     ftp: withoutUndefined({ ...timeouts, ...access?.ftp }),
-    sftp: withoutUndefined({ ...timeouts, ...access?.sftp }),
+    sftp: withoutUndefined({ ...timeouts, ...access?.sftp, compress }),
   }
   return { ...target, max, run, directory, sources }
 }
@@ -88,6 +88,7 @@ function checkCombination(flags) {
   const { urls, input, output, checksum } = flags
   if (urls.length === 0 && !input) throw new Error('Nothing to download: give URLs, or a list with -i')
   if (flags.overwrite && flags['skip-existing']) throw new Error('Choose one of --overwrite and --skip-existing')
+  if (flags.compressed && flags['no-compress']) throw new Error('Choose one of --compressed and --no-compress')
   if ((flags.include || flags.exclude) && !flags.recursive) throw new Error('--include and --exclude need -r')
   if (output && output.length !== urls.length) {
     throw new Error('Give one -o for each URL among the arguments. To name a directory, use -d')

@@ -36,7 +36,7 @@ const SYNONYMS = {
 
 /** What happens anyway. */
 const DEFAULTS = `L location O remote-name remote-name-all c continue f fail S show-error Z parallel g globoff
-  create-dirs remote-time compressed http2 no-parent progress-bar show-progress retry-connrefused`.split(/\s+/)
+  create-dirs remote-time http2 no-parent progress-bar show-progress retry-connrefused`.split(/\s+/)
 
 /**
  * Flags whose value has to be put another way.

@@ -68,7 +68,10 @@ function checkOptions(options, checks) {
   return checked
 }
 
-const SHARED_OPTIONS = { giveUpAfter: aPeriod, maxSockets: aMax, requestsPerSecond: aRate, bytesPerSecond: aRate }
+/** @type {Check} */
+const aMaxOrAuto = (name, value) => void (value === 'auto' || aMax(name, value))
+
+const SHARED_OPTIONS = { giveUpAfter: aPeriod, maxSockets: aMaxOrAuto, requestsPerSecond: aRate, bytesPerSecond: aRate }
 const POOL_OPTIONS = { ...SHARED_OPTIONS, idleTimeout: aPeriod }
 
 /** @type {Record<string, Check>} */

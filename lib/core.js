@@ -27,7 +27,8 @@ function createCore(client, max, options) {
   checkNeeds(client, { ...options })
   const settings = {
     max,
-    maxSockets: options.maxSockets ?? Infinity,
+    maxSockets: typeof options.maxSockets === 'number' ? options.maxSockets : Infinity,
+    sparesSockets: options.maxSockets === 'auto',
     giveUpAfter: options.giveUpAfter ?? DEFAULT_GIVE_UP_AFTER,
     requestsPerSecond: options.requestsPerSecond ?? Infinity,
     bytesPerSecond: options.bytesPerSecond === Infinity ? undefined : options.bytesPerSecond,

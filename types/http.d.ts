@@ -1,8 +1,8 @@
-import type { NetworkOptions, TlsOptions } from './network.js'
+import type { CompressionOptions, NetworkOptions, TlsOptions } from './network.js'
 
 export type HttpHeaders = Record<string, string> | Iterable<readonly [string, string]>
 
-export interface HttpOptions extends NetworkOptions, TlsOptions {
+export interface HttpOptions extends CompressionOptions, NetworkOptions, TlsOptions {
   /**
    * Sent to the listed URLs of one host, or of those in `secretsFor`. `User-Agent`, `Accept` and the like go to any.
    *

@@ -28,3 +28,8 @@ export interface TlsOptions {
   /** The private key of `cert`, unencrypted. Default: the one in the text of `cert`. */
   key?: Pem | undefined
 }
+
+export interface CompressionOptions {
+  /** `true` always asks an HTTP or SFTP server for compression, and `false` never. Default: where it pays. */
+  compress?: boolean | undefined
+}

@@ -1,6 +1,6 @@
-import type { NetworkOptions } from './network.js'
+import type { CompressionOptions, NetworkOptions } from './network.js'
 
-export interface SftpOptions extends NetworkOptions {
+export interface SftpOptions extends CompressionOptions, NetworkOptions {
   /** The contents of a key file, in OpenSSH, PEM or PuTTY format. Default: the keys in `~/.ssh` and in the agent. */
   privateKey?: string | Uint8Array | undefined
   /** Decrypts `privateKey`, or the key files in `~/.ssh`. */

@@ -68,7 +68,7 @@ test('a flag that is unknown, or that another tool means otherwise, is refused w
 
 test('-j bounds both files and sockets', async () => {
   for (const [line, expected] of [
-    ['', [1024, 8]],
+    ['', [1024, 'auto']],
     ['-j 3', [3, 3]],
     ['-j 32', [32, 32]],
     ['--max-sockets 2', [1024, 2]],

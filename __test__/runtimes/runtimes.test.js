@@ -33,7 +33,7 @@ function project(t) {
 for (const version of [20, 22, 24, 26]) {
   test(`the JavaScript tests pass on Node ${version}`, async () => {
     assert.match(await run(ROOT, node(version), '--version'), RegExp(`^v${version}\\.`))
-    assert.match(await run(ROOT, node(version), 'scripts/test.js', '__test__', '--test-concurrency=3'), /ℹ pass [1-9]/)
+    assert.match(await run(ROOT, node(version), 'scripts/test.js', '--test-concurrency=3'), /ℹ pass [1-9]/)
   })
 }
 

@@ -27,6 +27,12 @@ function bytesOf(name, length) {
   return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(length))
 }
 
+/** Rows of text that shrink to about a third. */
+function tableOf(name, length) {
+  const rows = Array.from(bytesOf(name, Math.ceil(length / 8)), (byte, row) => `${row % 97},item,${byte}\n`)
+  return Buffer.from(rows.join('')).subarray(0, length)
+}
+
 /** A seeded generator of numbers from 0 up to 1. */
 function seeded(seed) {
   let count = 0
@@ -124,6 +130,7 @@ module.exports = {
   sleep,
   start,
   startCli,
+  tableOf,
   tempDir,
   until,
 }

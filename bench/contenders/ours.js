@@ -49,14 +49,7 @@ const LIBRARY = libraryCall(ROOT, {
   name: 'library',
   tool: 'library',
   max: 1024,
-  options: { maxSockets: SOCKETS, distribution: 'fastest' },
-})
-/** For an object store, where the pool chooses the number of sockets. */
-const UNBOUND_LIBRARY = libraryCall(ROOT, {
-  name: 'library',
-  tool: 'library',
-  max: 256,
-  options: { distribution: 'fastest' },
+  options: { maxSockets: 'auto', distribution: 'fastest' },
 })
 const PLAIN = plainCall(ROOT)
 const OURS = [CLI, LIBRARY, PLAIN]
@@ -85,4 +78,4 @@ const withFlags = (...flags) => ({
   command: (job) => [...CLI.command(job), ...flags],
 })
 
-module.exports = { CLI, LIBRARY, OURS, PLAIN, SOCKETS, UNBOUND_LIBRARY, otherBuild, withFlags }
+module.exports = { CLI, LIBRARY, OURS, PLAIN, SOCKETS, otherBuild, withFlags }

@@ -2,7 +2,7 @@
 
 // Links and disks as users have them: narrow, lossy or slow.
 
-const { CLI, LIBRARY, UNBOUND_LIBRARY, otherBuild, withFlags } = require('../contenders/ours.js')
+const { CLI, LIBRARY, otherBuild, withFlags } = require('../contenders/ours.js')
 const { aria2, curl, lftp, rclone, wget2 } = require('../contenders/peers.js')
 const { LEVEL } = require('../report/ratios.js')
 const { ARIA2_SPLIT, CURL_8, CURL_300, CURL_1024 } = require('./http.js')
@@ -102,10 +102,7 @@ function linkWorkloads(options) {
       location: '/bucket',
       sockets: 256,
       sizes: objects,
-      contenders: [
-        ...[CLI, UNBOUND_LIBRARY, ...other],
-        ...[curl('curl, 256 sockets', '--parallel-max 256 --parallel-immediate'), curl()],
-      ],
+      contenders: [...ours, ...[curl('curl, 256 sockets', '--parallel-max 256 --parallel-immediate'), curl()]],
       targets: [{ times: 2, of: ['curl -Z'] }],
     },
     {

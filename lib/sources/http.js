@@ -16,6 +16,7 @@ const OPTIONS = {
   ),
   cookies: expectingSecret('the text or bytes of a cookies.txt', isText),
   http2: aBoolean,
+  compress: aBoolean,
   ...network.NETWORK_OPTIONS,
   ...network.TLS_OPTIONS,
 }
@@ -46,6 +47,7 @@ function settingsOf(options) {
     hookTakesUrl: typeof headers === 'function' && headers.length > 0,
     cookies: textOf(cookies),
     http2,
+    compress: options.compress,
   }
 }
 

@@ -87,12 +87,17 @@ function fromUrls(given = {}) {
     ftp: anObject,
     sftp: anObject,
     secretsFor,
+    compress: aBoolean,
     ...DELIVERY_OPTIONS,
   })
   return createConnect(
     NAMES.map((name) => {
+      /** @type {import('../../index.js').HttpOptions} */
       const own = checkOptions(options[name] ?? {}, PROTOCOLS[name]().OPTIONS)
-      return [name, { ...own, secretsFor: own.secretsFor ?? options.secretsFor }]
+      return [
+        name,
+        { ...own, secretsFor: own.secretsFor ?? options.secretsFor, compress: own.compress ?? options.compress },
+      ]
     }),
     options,
   )

@@ -1,6 +1,6 @@
 'use strict'
 
-const { expecting } = require('../arguments.js')
+const { aBoolean, expecting } = require('../arguments.js')
 const { NETWORK_OPTIONS, expectingSecret, isText, textOf } = require('./network.js')
 
 /** Where the agent that comes with Windows listens. */
@@ -8,6 +8,7 @@ const WINDOWS_AGENT = '\\\\.\\pipe\\openssh-ssh-agent'
 
 const OPTIONS = {
   ...NETWORK_OPTIONS,
+  compress: aBoolean,
   privateKey: expectingSecret('the text or the bytes of a key file', isText),
   passphrase: expectingSecret('a string', (value) => typeof value === 'string'),
   hostKey: expecting('a fingerprint or a public key, or an array of at least one', (value) => {
@@ -35,6 +36,7 @@ function settingsOf(options) {
     hasPassword: password !== undefined,
     privateKey: privateKey === undefined ? undefined : textOf(privateKey),
     passphrase,
+    compress: options.compress,
     hostKeys: [hostKey].flat(),
     ...localAccount(),
     agentSocket: process.env.SSH_AUTH_SOCK || (process.platform === 'win32' ? WINDOWS_AGENT : undefined),

@@ -66,6 +66,7 @@ fn code_after_panic_in(step: &str) -> Option<Code> {
     let pool = PoolSettings {
         max: 2,
         max_sockets: 2,
+        spares_sockets: false,
         most_connections: 2,
         most_saves: 2,
         built_in: true,

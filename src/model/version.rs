@@ -15,6 +15,9 @@ pub struct Version {
     pub validator: Option<String>,
     /// Whatever else must be equal: a weak ETag, and after a space where a redirect led. Mostly empty.
     pub context: String,
+    /// A weak ETag as it would be if it were strong. Compression weakens a tag, so this stands as the validator of
+    /// a compressed answer: good enough to ask for a range by, but proof of a file only together with its time.
+    pub weak_tag: Option<Box<str>>,
     /// Of the whole file, if the server sent one.
     pub digest: Option<Box<Checksum>>,
 }
@@ -24,6 +27,16 @@ impl Version {
     pub fn contradicts(&self, other: &Self) -> bool {
         self.length.zip(other.length).is_some_and(|(ours, theirs)| ours != theirs)
             || self.modified.zip(other.modified).is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
+    /// The version that a compressed answer with this weak tag would have.
+    pub fn as_compressed(&self) -> Option<Self> {
+        let context = self.place().map(|place| format!(" {place}")).unwrap_or_default();
+        Some(Self { validator: Some(self.weak_tag.as_deref()?.into()), context, ..self.clone() })
+    }
+
+    pub fn has_weak_validator(&self) -> bool {
+        self.weak_tag.is_some() && self.weak_tag.as_deref() == self.validator.as_deref()
     }
 
     /// Where a redirect led.

@@ -11,6 +11,7 @@ use crate::pool::{PoolSettings, Reporting, RunSettings};
 pub struct PoolOptions {
     pub max: f64,
     pub max_sockets: f64,
+    pub spares_sockets: bool,
     pub give_up_after: f64,
     pub requests_per_second: f64,
     pub bytes_per_second: Option<f64>,
@@ -23,6 +24,7 @@ impl PoolOptions {
         PoolSettings {
             max: self.max as usize,
             max_sockets: self.max_sockets as usize,
+            spares_sockets: self.spares_sockets,
             most_connections: usize::MAX,
             most_saves: usize::MAX,
             built_in,

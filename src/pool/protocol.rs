@@ -80,6 +80,8 @@ pub enum Event {
     /// Before the server's first item. Without it, the server is taken to be `Traits::CAUTIOUS`.
     Met(ServerId, Traits),
 
+    /// The server is built for hundreds of sockets.
+    ObjectStore(ServerId),
     /// Before `Connected`: the connection can tell whether it is still usable.
     Verifiable(ConnectionId),
     /// The answer to `Verify`.

@@ -7,6 +7,8 @@ pub struct PoolSettings {
     /// The most downloads at once, and the most connections to one server.
     pub max: usize,
     pub max_sockets: usize,
+    /// Whether a server gets only a few of those, until it turns out to be an object store.
+    pub spares_sockets: bool,
     /// To all servers together. Beyond it, idle ones make room.
     pub most_connections: usize,
     /// How many files may wait on disk for their saves, beside the `max` that are downloading.

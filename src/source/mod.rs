@@ -1,6 +1,7 @@
 //! The protocols. Each is a folder that implements the traits of `session`, and a line in `Sources::add`.
 
 mod allowance;
+mod compression;
 mod ftp;
 #[cfg(test)]
 mod fuzz;

@@ -89,6 +89,16 @@ pub trait Session: Send + Sync {
     /// Asked after each operation. A session that is no longer usable is replaced.
     fn is_usable(&self) -> bool;
 
+    /// Whether a new session would do better. This one is then replaced once it has finished what it carries.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
+    /// Whether its answers have shown a server that is built for hundreds of sockets.
+    fn is_object_store(&self) -> bool {
+        false
+    }
+
     /// That of the times that it gives.
     fn zone(&self) -> Zone {
         Zone::Utc
@@ -108,11 +118,16 @@ pub trait Session: Send + Sync {
     async fn close(&self);
 }
 
-/// Keeps requests within `requestsPerSecond`.
+/// Keeps requests within the user's rates.
 #[async_trait]
 pub trait Pacer: Sync {
     /// A session awaits this just before each request that it makes for a `read` or a `stat`.
     async fn permit(&self) {}
+
+    /// How many bytes of a file may be on their way or unread, so that `bytesPerSecond` holds on the wire.
+    fn most_ahead(&self) -> u64 {
+        u64::MAX
+    }
 }
 
 pub struct Unpaced;

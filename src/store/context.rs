@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::flusher::Flusher;
 use super::folder::{Folder, Folders};
+use super::gauge::Gauge;
 use super::names::Namer;
 use super::settings::Settings;
 use super::system::FileSystem;
@@ -16,6 +17,10 @@ pub struct Context {
     pub folders: Arc<Folders>,
     pub namer: Mutex<Namer>,
     pub flusher: Arc<Flusher>,
+    /// A network disk may be slow to open and name files, and yet keep what is written in memory.
+    pub looking: Gauge,
+    pub creating: Gauge,
+    pub writing: Gauge,
     /// Whether every item has been named, and whether two of them have wanted one name.
     pub has_whole_list: AtomicBool,
     pub has_contests: AtomicBool,
@@ -26,7 +31,9 @@ impl Context {
         let folders = Arc::new(Folders::new(settings.path.clone(), settings.is_one_run, settings.fsync));
         let namer = Mutex::new(Namer::new(folders.clone(), &settings));
         let (has_whole_list, has_contests) = ((!settings.is_one_run).into(), false.into());
-        Self { flusher: Flusher::new(folders.clone()), settings, folders, namer, has_whole_list, has_contests }
+        let (looking, creating, writing): (_, Gauge, _) = Default::default();
+        let flusher = Flusher::new(folders.clone(), creating.clone());
+        Self { flusher, looking, creating, writing, settings, folders, namer, has_whole_list, has_contests }
     }
 
     pub fn flushes(&self, folder: &Folder) -> bool {

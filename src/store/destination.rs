@@ -87,14 +87,21 @@ impl Destination {
         if is_untouched || target.claim.is_stand_in {
             return Ok((None, None));
         }
-        let Some(folder) = target.context.folders.find(self.path())? else { return Ok((None, None)) };
-        // First, because it waits for a transfer that may be about to give the file its name.
-        // Boxed, so that the future of every transfer stays small.
-        let leftover = match target.context.settings.is_dry_run {
-            true => None,
-            false => Box::pin(StagedFile::left_over(target, &folder)).await?,
+        let glance = || {
+            let target = target.clone();
+            self.0.context.looking.run(0, move || {
+                let Some(folder) = target.context.folders.find(&target.claim.path)? else { return Ok((None, None)) };
+                // First, since a transfer may be about to give the file its name.
+                let has_partial = target.check(Partial::exists(&folder, target.name()))?;
+                let existing = OnDisk::find(&target, &folder)?.filter(|file| !file.is_of_other_run());
+                Ok((existing, Some(folder).filter(|_| has_partial && !target.context.settings.is_dry_run)))
+            })
         };
-        Ok((OnDisk::find(target, &folder)?.filter(|file| !file.is_of_other_run()), leftover))
+        let (existing, with_partial) = glance().await?;
+        let Some(folder) = with_partial else { return Ok((existing, None)) };
+        // Boxed, so that the future of every transfer stays small.
+        let leftover = Box::pin(StagedFile::left_over(target, &folder)).await?;
+        Ok((glance().await?.0, leftover))
     }
 
     pub fn check_writable(&self) -> Result<()> {

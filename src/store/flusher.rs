@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::folder::{Folder, Folders};
+use super::gauge::Gauge;
 use super::system::{self, FileSystem};
 
 /// From this many files on, one flush of the whole file system costs less than one for each.
@@ -24,6 +25,9 @@ const GATHERING_STEP: Duration = Duration::from_millis(1);
 const LONGEST_GATHERING: Duration = Duration::from_millis(10);
 /// A step that brings no file suggests that the downloads are waiting for the flush. None is taken for this long.
 const GATHERING_PAUSE: Duration = Duration::from_millis(50);
+
+/// On a slow disk, so many files of a group are flushed or named at once.
+const MOST_THREADS: usize = 64;
 
 /// A file is flushed twice: before it gets its name, and then along with that name.
 pub trait Pending: Send {
@@ -44,15 +48,16 @@ struct Queue {
 
 pub struct Flusher {
     folders: Arc<Folders>,
+    gauge: Gauge,
     queue: Mutex<Queue>,
     one_by_one_until: Mutex<Instant>,
     ungathered_until: Mutex<Instant>,
 }
 
 impl Flusher {
-    pub fn new(folders: Arc<Folders>) -> Arc<Self> {
+    pub fn new(folders: Arc<Folders>, gauge: Gauge) -> Arc<Self> {
         let now = || Mutex::new(Instant::now());
-        Arc::new(Self { folders, queue: Mutex::default(), one_by_one_until: now(), ungathered_until: now() })
+        Arc::new(Self { folders, gauge, queue: Mutex::default(), one_by_one_until: now(), ungathered_until: now() })
     }
 
     pub fn add(self: &Arc<Self>, pending: Box<dyn Pending>, runtime: &Handle) {
@@ -101,13 +106,38 @@ impl Flusher {
         // Named files come first, since reporting them frees their descriptors.
         group.sort_by_key(|pending| (pending.folder().device, !pending.is_named()));
         let new_folders = self.folders.flush_new().map_err(Arc::new);
-        let by_device = group.chunk_by(|a, b| a.folder().device == b.folder().device);
+        let by_device = group.chunk_by_mut(|a, b| a.folder().device == b.folder().device);
         let outcomes: Vec<Outcome> =
-            by_device.flat_map(|files| self.flush_together(files).unwrap_or_else(|| flush_one_by_one(files))).collect();
-        let go_on = |(pending, outcome): (Box<dyn Pending>, Outcome)| {
-            pending.after_flush(outcome.as_ref().and(new_folders.as_ref()).copied().map_err(|error| &**error))
+            by_device.flat_map(|files| self.flush_together(files).unwrap_or_else(|| self.flush_apart(files))).collect();
+        let go_on = |(pending, outcome): &mut (Option<Box<dyn Pending>>, Outcome)| {
+            pending.take()?.after_flush(outcome.as_ref().and(new_folders.as_ref()).copied().map_err(|error| &**error))
         };
-        group.into_iter().zip(outcomes).filter_map(go_on).collect()
+        let mut flushed: Vec<_> = group.into_iter().map(Some).zip(outcomes).collect();
+        self.share_out(&mut flushed, |share| share.iter_mut().filter_map(go_on).collect())
+    }
+
+    /// Gives the results in order. A share for which no thread can be had is done here.
+    fn share_out<T: Send, R: Send>(&self, all: &mut [T], work: impl Fn(&mut [T]) -> Vec<R> + Sync) -> Vec<R> {
+        if !self.gauge.is_slow() {
+            return work(all);
+        }
+        let size = all.len().div_ceil(MOST_THREADS).max(1);
+        let shares: Vec<_> = all.chunks_mut(size).map(|share| Mutex::new((share, None))).collect();
+        let finish = |share: &Mutex<(&mut [T], Option<Vec<R>>)>| {
+            let (share, results) = &mut *share.lock();
+            results.get_or_insert_with(|| work(share));
+        };
+        std::thread::scope(|scope| {
+            for share in shares.iter().skip(1) {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || finish(share));
+            }
+            shares.iter().for_each(finish);
+        });
+        shares.into_iter().flat_map(|share| share.into_inner().1.unwrap_or_default()).collect()
+    }
+
+    fn flush_apart(&self, files: &mut [Box<dyn Pending>]) -> Vec<Outcome> {
+        self.share_out(files, |share| flush_one_by_one(share))
     }
 
     /// `None` if it would not pay, or failed: the error may be that of any file on the device.

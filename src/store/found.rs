@@ -59,7 +59,9 @@ impl Found {
     /// Whether its label or its stamp shows it to be this version of this source.
     pub fn is_marked_as(&self, source: u64, url: &str, version: &Version) -> bool {
         let Some(validator) = &version.validator else { return false };
-        let mut hashes = hashes::all_of_version(version);
+        let is_of_time = version.modified.is_some_and(|time| self.is_of_second(time));
+        let compressed = version.as_compressed().filter(|_| is_of_time).as_ref().and_then(hashes::of_version);
+        let mut hashes = hashes::all_of_version(version).filter(|_| !version.has_weak_validator()).chain(compressed);
         if let Some(labelled) = self.intact_label(source).and_then(|label| label.version) {
             return hashes.any(|hash| hash == labelled);
         }

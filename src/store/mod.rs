@@ -8,6 +8,7 @@ mod errors;
 mod flusher;
 mod folder;
 mod found;
+mod gauge;
 mod hashes;
 mod label;
 mod names;
@@ -23,6 +24,7 @@ mod target;
 
 pub use destination::Destination;
 pub use directory::Directory;
+pub use gauge::{Gauge, off_thread};
 pub use names::{name_beside_folder, safe_name};
 pub use on_disk::OnDisk;
 pub use settings::{Saved, Settings, Status};

@@ -66,23 +66,26 @@ impl Partial {
         }
     }
 
-    /// Always a new file, so that no earlier record can come to describe its bytes.
-    pub async fn create(folder: &Arc<Folder>, name: &str, mode: u32) -> io::Result<(Self, File)> {
+    /// Always a new file, so that no earlier record can come to describe its bytes. `None` if there is one already.
+    pub fn create(folder: &Arc<Folder>, name: &str, mode: u32) -> io::Result<Option<(Self, File)>> {
         let partial = Self::new(folder, name);
         let mut options = open_options();
         system::set_mode(options.write(true).create_new(true), mode);
-        loop {
-            match folder.dir.open_with(&partial.data_name, &options).map(cap_std::fs::File::into_std) {
-                Ok(file) if partial.try_lock(&file)? => return partial.remove_record().map(|()| (partial, file)),
-                Ok(_) => tokio::task::yield_now().await,
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    if let Some((earlier, _lock)) = Self::find(folder, name).await? {
-                        earlier.remove()?;
-                    }
-                }
-                Err(error) => return Err(error),
-            }
+        match folder.dir.open_with(&partial.data_name, &options).map(cap_std::fs::File::into_std) {
+            Ok(file) if partial.try_lock(&file)? => partial.remove_record().map(|()| Some((partial, file))),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(None),
         }
+    }
+
+    /// Removes the one that is there, once no transfer is writing it.
+    pub async fn make_way(folder: &Arc<Folder>, name: &str) -> io::Result<()> {
+        tokio::task::yield_now().await;
+        Self::find(folder, name).await?.map_or(Ok(()), |(earlier, _lock)| earlier.remove())
+    }
+
+    pub fn exists(folder: &Folder, name: &str) -> io::Result<bool> {
+        folder.has(&hidden_names(name).0)
     }
 
     /// Gives an unnamed file a name from which it can be renamed over another.

@@ -77,6 +77,7 @@ impl Dispatcher {
         let (server, Some((running, change))) = (channel.server, channel.ended(serial)) else { return };
         let (item, is_lost) = (running.item, change == Some(Event::Lost(id)));
         self.outbox.events.extend(change);
+        self.outbox.events.extend(channel.is_to_object_store().then_some(Event::ObjectStore(server)));
         let Some(ledger) = self.ledgers.get(&item.run).filter(|ledger| ledger.context.key == running.run) else {
             return;
         };

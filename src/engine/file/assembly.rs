@@ -4,16 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::gathering::Gathering;
 use super::joints::{Joints, Step};
 use super::plan::{ClaimId, Plan, Terms};
 use crate::engine::request::link::{Link, OVERLAP, Stop};
 use crate::engine::request::meter::{Meter, Tally};
 use crate::model::{Code, Failure, Fault, Remedy, Result, Version};
 use crate::source::{Content, Part, Start};
-use crate::store::StagedFile;
+use crate::store::{Gauge, StagedFile};
 
 /// Speeds change without any event, so the plan is looked at this often.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
@@ -22,6 +24,7 @@ pub struct Assembly {
     pub version: Version,
     state: Mutex<Pieces>,
     changes: Notify,
+    writing: Gauge,
 }
 
 struct Pieces {
@@ -43,7 +46,7 @@ pub enum Status {
 
 /// A claim on some bytes. Dropped, it leaves the rest to others.
 pub struct Piece<'a> {
-    assembly: &'a Assembly,
+    assembly: &'a Arc<Assembly>,
     id: ClaimId,
     /// What to ask for: the bytes, and an overlap on either side.
     request: Range<u64>,
@@ -57,7 +60,7 @@ impl Start for Assembly {
 
 impl Assembly {
     pub fn new(file: StagedFile, meter: &Arc<Meter>) -> Arc<Self> {
-        let version = file.version().clone();
+        let (version, writing) = (file.version().clone(), file.gauge());
         let plan = Plan::new(&file.written(), version.length.unwrap_or(u64::MAX));
         let file =
             Some((file, meter.expect(version.length.unwrap_or(u64::MAX).saturating_sub(plan.left()), version.length)));
@@ -69,7 +72,7 @@ impl Assembly {
             other_form_matches: false,
             has_had_help: false,
         };
-        Arc::new(Self { version, state: Mutex::new(state), changes: Notify::new() })
+        Arc::new(Self { version, state: Mutex::new(state), changes: Notify::new(), writing })
     }
 
     pub fn with_plan<T>(&self, action: impl FnOnce(&mut Plan) -> T) -> T {
@@ -97,7 +100,7 @@ impl Assembly {
     }
 
     /// For another connection: fetches one piece, if any is worth it.
-    pub async fn help(&self, link: &mut Link<'_>) -> Result<()> {
+    pub async fn help(self: &Arc<Self>, link: &mut Link<'_>) -> Result<()> {
         let Some(piece) = self.with_plan(|plan| plan.is_open()).then(|| self.take_piece()).flatten() else {
             return Ok(());
         };
@@ -132,7 +135,7 @@ impl Assembly {
         let _ = tokio::time::timeout(REVIEW_INTERVAL, self.changes.notified()).await;
     }
 
-    pub fn take_piece(&self) -> Option<Piece<'_>> {
+    pub fn take_piece(self: &Arc<Self>) -> Option<Piece<'_>> {
         let state = &mut *self.state.lock();
         let claim = if state.is_active() { state.plan.take(Instant::now())? } else { return None };
         let request = claim.range.start.saturating_sub(OVERLAP)..claim.reach;
@@ -173,7 +176,7 @@ impl Piece<'_> {
             start: self.request.start,
             end: Some(self.request.end).filter(|end| *end < of.length.unwrap_or(u64::MAX)),
             of,
-            held: self.assembly,
+            held: &**self.assembly,
         }
     }
 
@@ -204,15 +207,16 @@ impl Piece<'_> {
     }
 
     pub async fn fill(self, content: Content) -> Result<()> {
-        let Content { version: Version { length, .. }, start: mut at, mut body, .. } = content;
+        let Content { version: Version { length, .. }, start: mut at, body, .. } = content;
+        let mut body = Gathering::new(body);
         let file_end = length.unwrap_or(u64::MAX);
         let pump = async {
             let mut joints = Joints::default();
-            while let Some(chunk) = body.chunk().await? {
+            while let Some(chunk) = body.next(self.assembly.writing.is_slow()).await? {
                 let from = at;
                 at = at.saturating_add(chunk.len() as u64);
                 // The last piece reads on to the end, where the server may yet take it all back.
-                if at > file_end || (!self.accept(&mut joints, from, &chunk)? && at < file_end) {
+                if at > file_end || (!self.accept(&mut joints, from, chunk).await? && at < file_end) {
                     return check_length(at, length.filter(|_| at > file_end)).map(|()| false);
                 }
             }
@@ -227,14 +231,21 @@ impl Piece<'_> {
         }
         if !has_ended && at == self.request.end {
             // Reading the end of the answer keeps its socket for the next request.
-            let _ = body.chunk().await;
+            let _ = body.next(false).await;
         }
         Ok(())
     }
 
-    fn accept(&self, joints: &mut Joints, at: u64, bytes: &[u8]) -> Result<bool> {
-        let mut state = self.assembly.state.lock();
-        state.accept(self.id, joints, at, bytes).inspect_err(|failure| state.write_failure = Some(failure.clone()))
+    async fn accept(&self, joints: &mut Joints, at: u64, bytes: Bytes) -> Result<bool> {
+        let (assembly, id, mut own_joints) = (self.assembly.clone(), self.id, std::mem::take(joints));
+        let accepting = self.assembly.writing.run(bytes.len(), move || {
+            let mut state = assembly.state.lock();
+            let accepted = state.accept(id, &mut own_joints, at, &bytes);
+            Ok((accepted.inspect_err(|failure| state.write_failure = Some(failure.clone()))?, own_joints))
+        });
+        let wants_more;
+        (wants_more, *joints) = accepting.await?;
+        Ok(wants_more)
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod arrived;
 pub mod assembly;
+mod gathering;
 pub mod headway;
 mod joints;
 pub mod plan;

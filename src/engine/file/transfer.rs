@@ -10,7 +10,7 @@ use crate::engine::request::link::{Flow, Route, Stop};
 use crate::engine::request::meter::Meter;
 use crate::model::{Code, Failure, Fault, Item, Version};
 use crate::source::{Content, Part};
-use crate::store::{Destination, OnDisk, Saved, StagedFile};
+use crate::store::{Destination, OnDisk, Saved, StagedFile, off_thread};
 use parking_lot::Mutex;
 
 /// A smaller file is over before a second socket is up to speed.
@@ -277,6 +277,5 @@ pub async fn settle_off_thread(destination: &Destination) -> Result<Option<Saved
         return Ok(None);
     }
     let destination = destination.clone();
-    let settled = tokio::task::spawn_blocking(move || destination.settle_locally()).await;
-    settled.map_err(|error| Failure::caused_by(Code::Internal, "Looking at a file was broken off", &error))?
+    off_thread(move || destination.settle_locally()).await
 }

@@ -146,12 +146,16 @@ impl Channel {
         let index = self.running.iter().position(|running| running.serial == serial)?;
         let (running, session) = (self.running.remove(index), self.session.as_ref()?);
         self.is_old = true;
-        let change = match (session.is_usable(), session.width()) {
+        let change = match (session.is_usable() && !session.is_outdated(), session.width()) {
             (false, _) => Some(Event::Lost(self.id)),
             (true, width) if width != std::mem::replace(&mut self.width, width) => Some(Event::Resized(self.id, width)),
             _ => None,
         };
         Some((running, change))
+    }
+
+    pub fn is_to_object_store(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.is_object_store())
     }
 
     /// Stops its work, waits for that to tidy up, and closes the session.

@@ -28,6 +28,9 @@ use crate::source::{Content, Pacer, Part, Session};
 
 /// A server that sends nothing for this long counts as silent.
 const QUIET: Duration = Duration::from_secs(1);
+/// Under `bytesPerSecond`, how far a server may be ahead. It covers any round trip.
+const LONGEST_LEAD: Duration = Duration::from_secs(1);
+const SMALLEST_LEAD: u64 = 32 * 1024;
 const TIMER_GRAIN: Duration = Duration::from_millis(3);
 /// A check reads a file this small to its end, which keeps the socket.
 const LARGEST_CHECKED: u64 = 64 * 1024;
@@ -57,6 +60,11 @@ impl Pacer for Operation {
             self.tell(Event::Asked(self.connection, self.item));
             allowed.notified().await;
         }
+    }
+
+    fn most_ahead(&self) -> u64 {
+        let rate = self.context.pool.settings.bytes_per_second;
+        rate.map_or(u64::MAX, |rate| ((rate * LONGEST_LEAD.as_secs_f64()) as u64).max(SMALLEST_LEAD))
     }
 }
 

@@ -169,6 +169,7 @@ impl Scheduler {
             Event::Connected(id, width) => self.connected(id, width),
             Event::ConnectFailed(id, fault) => self.connect_failed(id, Some(fault)),
             Event::ConnectAbandoned(id) => self.connect_abandoned(id),
+            Event::ObjectStore(id) => self.servers[id].sockets.widen(&self.settings),
             Event::Resized(id, width) => self.resized(id, width),
             Event::Lost(id) => self.lost(id),
             Event::Closed(id) => self.closed(id, false),

@@ -8,6 +8,8 @@ use crate::model::{Fault, Traits};
 use crate::pool::backoff::RETEST_AFTER;
 use crate::pool::{ConnectionId, PoolSettings};
 
+/// The most to an ordinary server, where the user leaves it to us.
+const POLITE: usize = 8;
 /// Built-in sessions open this many at a time, at first or for each that was admitted.
 const TOGETHER: usize = 8;
 /// More overflow the queue of connections that some servers have yet to accept: vsftpd's holds 32.
@@ -41,6 +43,7 @@ pub struct Sockets {
     admitted: usize,
     opens_singly: bool,
     opens_together: bool,
+    is_object_store: bool,
     /// Whether the connections that are opening have overlapped.
     have_overlapped: bool,
     /// Whether the next one goes beyond a limit that has expired.
@@ -68,7 +71,7 @@ pub enum Refusal {
 
 impl Sockets {
     pub fn new(pool: &PoolSettings) -> Self {
-        let most = pool.max.min(pool.max_sockets);
+        let most = pool.max.min(if pool.spares_sockets { POLITE } else { pool.max_sockets });
         Self {
             most,
             limit: most,
@@ -80,6 +83,13 @@ impl Sockets {
 
     pub fn suit(&mut self, traits: Traits) {
         self.opens_together = traits.opens_together;
+    }
+
+    /// For an object store. A limit that it has shown still holds.
+    pub fn widen(&mut self, pool: &PoolSettings) {
+        let most = pool.max.min(pool.max_sockets);
+        (self.limit, self.most) = (if self.is_limited() { self.limit } else { most }, most);
+        self.is_object_store = true;
     }
 
     pub fn limit(&self) -> usize {
@@ -125,7 +135,8 @@ impl Sockets {
         }
         let first = if self.opens_together { TOGETHER } else { 1 };
         let is_wary = self.opens_singly || self.is_testing || self.refusals > 0;
-        let at_once = if is_wary { 1 } else { (self.admitted * (TOGETHER - 1)).clamp(first, MOST_AT_ONCE) };
+        let most_at_once = if self.is_object_store { usize::MAX } else { MOST_AT_ONCE };
+        let at_once = if is_wary { 1 } else { (self.admitted * (TOGETHER - 1)).clamp(first, most_at_once) };
         let free = self.limit.saturating_sub(self.open + self.opening);
         match self.cooling.front() {
             _ if self.opening >= at_once => None,

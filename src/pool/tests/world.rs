@@ -19,6 +19,7 @@ pub fn key(item: ItemId) -> Key {
 pub struct Config {
     pub max: usize,
     pub max_sockets: usize,
+    pub spares_sockets: bool,
     pub most_connections: usize,
     pub most_saves: usize,
     pub saves_hold_memory: bool,
@@ -55,6 +56,7 @@ impl Config {
             ..
         } = *self;
         PoolSettings {
+            spares_sockets: self.spares_sockets,
             max,
             max_sockets,
             most_connections,
@@ -134,6 +136,7 @@ pub fn callbacks(length: u64, max: usize) -> Config {
     Config {
         max,
         max_sockets: max,
+        spares_sockets: false,
         most_connections: usize::MAX,
         most_saves: usize::MAX,
         saves_hold_memory: true,

@@ -1,9 +1,11 @@
 //! What the sessions of one run share.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
+use http::header::ACCEPT_ENCODING;
 use parking_lot::Mutex;
 use rustls::ClientConfig;
 use serde::Deserialize;
@@ -15,6 +17,7 @@ use super::hook::AnswerCache;
 use super::user_headers;
 use crate::model::Result;
 use crate::net::{self, Dialer};
+use crate::source::compression::Compression;
 use crate::source::{Endpoint, HeadersHook};
 
 /// What `lib/sources/http.js` makes of the options.
@@ -25,6 +28,7 @@ struct Settings {
     headers: Vec<(String, String)>,
     hook_takes_url: bool,
     http2: bool,
+    compress: Option<bool>,
     cookies: String,
 }
 
@@ -34,6 +38,7 @@ pub struct Options {
     /// A function that cannot see the URL cannot keep its secrets from a redirect's target.
     pub hook_takes_url: bool,
     pub http2: bool,
+    compress: Option<bool>,
     cookies: CookieJar,
 }
 
@@ -44,8 +49,9 @@ pub fn endpoint_of(url: &Url) -> Endpoint {
 }
 
 /// What the run has learnt of a server.
-#[derive(Default)]
 pub struct Origin {
+    pub compression: Arc<Compression>,
+    pub is_object_store: AtomicBool,
     pub http2: Arc<Http2Health>,
     pub hook_answers: AnswerCache,
 }
@@ -62,9 +68,11 @@ pub struct Client {
 impl Client {
     pub fn new(json: &str) -> std::result::Result<Self, String> {
         let settings: Settings = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let headers = user_headers::parse(&settings.headers).map_err(|reason| format!("`headers` {reason}"))?;
         let options = Options {
             dialer: Dialer::new(settings.network)?,
-            headers: user_headers::parse(&settings.headers).map_err(|reason| format!("`headers` {reason}"))?,
+            compress: if headers.contains_key(ACCEPT_ENCODING) { Some(false) } else { settings.compress },
+            headers,
             hook_takes_url: settings.hook_takes_url,
             http2: settings.http2,
             cookies: CookieJar::parse(&settings.cookies)?,
@@ -81,7 +89,11 @@ impl Client {
     }
 
     pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {
-        self.origins.lock().entry(endpoint.clone()).or_default().clone()
+        let new = || {
+            let (http2, hook_answers, is_object_store) = Default::default();
+            Origin { compression: Compression::new(self.options.compress), is_object_store, http2, hook_answers }.into()
+        };
+        self.origins.lock().entry(endpoint.clone()).or_insert_with(new).clone()
     }
 
     pub fn forget(&self, endpoint: &Endpoint) {

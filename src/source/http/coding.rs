@@ -64,6 +64,18 @@ impl Codings {
         self.changes_bytes() || (self.own.is_some() && !checksums.is_empty())
     }
 
+    /// The one coding of an answer that is as `Accept-Encoding` asks for it.
+    pub fn negotiated(&self) -> Option<Coding> {
+        self.content
+            .first()
+            .copied()
+            .filter(|_| self.content.len() == 1 && self.transfer.is_empty() && self.own.is_none())
+    }
+
+    pub fn has_own(&self) -> bool {
+        self.own.is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.changes_bytes() && self.own.is_none()
     }
@@ -116,7 +128,7 @@ fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
 }
 
 /// The user's names for the file come before the server's.
-fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding> {
+pub fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding> {
     let suggested = disposition::file_name(headers).and_then(|name| Extension::of_name(&name));
     let mut extensions = Extension::of_item(request).chain(suggested).chain(Extension::of_url(request.url));
     match extensions.find(|extension| matches!(extension.kind(), Kind::Page | Kind::Format))?.as_str() {

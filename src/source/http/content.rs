@@ -17,9 +17,22 @@ pub struct Labels {
     start: u64,
     offers_parts: bool,
     codings: Codings,
+    /// Whether we asked for its compression, and so can ask for the rest of it without.
+    is_negotiated: bool,
 }
 
 impl Labels {
+    /// For the answer to a request that offered compression. `None` if it has to be asked for again without, because
+    /// the server has compressed a file whose name, as it turns out, says that it is compressed anyway.
+    pub fn negotiated(self, headers: &HeaderMap) -> Option<Self> {
+        if let Some(coding) = self.codings.negotiated() {
+            let version = version::before_compression(self.version, &coding.to_string());
+            return Some(Self { version, offers_parts: true, is_negotiated: true, ..self });
+        }
+        let varies = version::elements(headers, header::VARY).any(|name| name.eq_ignore_ascii_case("accept-encoding"));
+        let is_stored = !varies && self.version.length.is_some();
+        (is_stored || !self.codings.has_own()).then_some(self)
+    }
     /// `None` if the status says that this is not the file.
     pub fn of_whole(response: &Response, request: Request<'_>) -> Result<Option<Self>> {
         let (status, headers) = (response.status.as_u16(), &response.headers);
@@ -32,7 +45,7 @@ impl Labels {
         let mut version = version::of(headers, length.filter(|_| !codings.changes_bytes()));
         version.digest = digest::of_file(headers, true);
         let offers_parts = version::text(headers, header::ACCEPT_RANGES) != Some("none");
-        Ok(Some(Self { version, start: 0, offers_parts, codings }))
+        Ok(Some(Self { version, start: 0, offers_parts, codings, is_negotiated: false }))
     }
 
     /// `None` unless this is shown to be either `part` or the whole file.
@@ -49,13 +62,18 @@ impl Labels {
         let mut version = version::of(&response.headers, Some(span.file_length));
         version.modified = version.modified.or(part.of.modified);
         version.digest = digest::of_file(&response.headers, false);
+        if version.modified == part.of.modified && version.validator.is_some() {
+            // It may have been begun compressed, by a server whose tags are always weak.
+            version = version.as_compressed().filter(|it| it.validator == part.of.validator).unwrap_or(version);
+        }
         // Some servers ignore If-Range, so the answer itself must name the version.
         let is_usable = version.validator == part.of.validator
             && part.of.length.is_none_or(|length| length == span.file_length)
             && span.start == part.start
             && span.end >= part.end.unwrap_or(u64::MAX).min(span.file_length)
             && !codings.needs_whole(&request.item.checksums);
-        is_usable.then(|| Self { version, start: span.start, offers_parts: true, codings: Codings::default() })
+        let codings = Codings::default();
+        is_usable.then_some(Self { version, start: span.start, offers_parts: true, codings, is_negotiated: false })
     }
 }
 
@@ -85,7 +103,7 @@ pub async fn open(
     stall_timeout: Duration,
 ) -> Result<Content> {
     let Response { status, headers, mut body } = response;
-    let Labels { mut version, start, offers_parts, mut codings } = labels;
+    let Labels { mut version, start, offers_parts, mut codings, is_negotiated } = labels;
     if !codings.is_empty() {
         body = Box::pin(codings.undo(body, request, &mut version.digest, stall_timeout)).await;
         version.length.take_if(|_| codings.changes_bytes());
@@ -93,6 +111,6 @@ pub async fn open(
     if start == 0 {
         body = refuse_page(body, status.as_u16(), &headers, request).await?;
     }
-    let offers_parts = offers_parts && !codings.needs_whole(&request.item.checksums);
+    let offers_parts = offers_parts && (is_negotiated || !codings.needs_whole(&request.item.checksums));
     Ok(Content { version, start, offers_parts, name: disposition::file_name(&headers), body })
 }

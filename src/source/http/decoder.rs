@@ -4,10 +4,13 @@ use brotli_decompressor::{BrotliDecompressStream, BrotliResult, BrotliState, Sta
 use bytes::{Buf, Bytes};
 use flate2::{Decompress, FlushDecompress, Status};
 use strum::{Display, EnumString};
+use zstd::stream::raw::{self, DParameter, Operation};
 
 use crate::model::{Code, Failure, Fault, Result};
 
 const PIECE: usize = 64 * 1024;
+/// What RFC 9659 allows in HTTP.
+const LARGEST_ZSTD_WINDOW: u32 = 8 << 20;
 const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
 
 #[derive(Clone, Copy, Display, EnumString, PartialEq)]
@@ -19,18 +22,19 @@ pub enum Coding {
     Deflate,
     #[strum(to_string = "br")]
     Brotli,
-    /// This one and the next are known only so that they are never saved undecoded.
     #[strum(to_string = "zstd")]
     Zstd,
+    /// It is known only so that it is never saved undecoded.
     #[strum(to_string = "compress", serialize = "x-compress")]
     Compress,
 }
 
 enum Decoding {
-    /// Before the first byte, and between two members of a gzip file.
+    /// Before the first byte, and between two members of a gzip or zstd file.
     Between,
     Inflating(Decompress),
     Brotli(Box<BrotliState<StandardAlloc, StandardAlloc, StandardAlloc>>),
+    Zstd(raw::Decoder<'static>),
     /// What follows is ignored, as `fetch` ignores it.
     Ended,
 }
@@ -71,11 +75,19 @@ impl Decoder {
                 }
                 Decoding::Inflating(inflater) => inflate(inflater, &self.input, &mut self.output),
                 Decoding::Brotli(state) => unbrotli(state, &self.input, &mut self.output),
+                Decoding::Zstd(decoder) => decoder
+                    .run_on_buffers(&self.input, &mut self.output)
+                    .ok()
+                    .map(|step| (step.bytes_read, step.bytes_written, step.remaining == 0)),
             }
             .ok_or_else(|| self.failure("is damaged"))?;
             self.input.advance(consumed);
             if is_end {
-                self.state = if self.coding == Coding::Gzip { Decoding::Between } else { Decoding::Ended };
+                self.state = if matches!(self.coding, Coding::Gzip | Coding::Zstd) {
+                    Decoding::Between
+                } else {
+                    Decoding::Ended
+                };
             }
             match (consumed, produced) {
                 (_, 1..) => return Ok(Some(&self.output[..produced])),
@@ -104,7 +116,13 @@ impl Decoder {
                 let new = StandardAlloc::default;
                 Decoding::Brotli(Box::new(BrotliState::new_strict(new(), new(), new())))
             }
-            Coding::Zstd | Coding::Compress => {
+            Coding::Zstd => {
+                let bounded = |mut decoder: raw::Decoder<'static>| {
+                    decoder.set_parameter(DParameter::WindowLogMax(LARGEST_ZSTD_WINDOW.ilog2())).map(|()| decoder)
+                };
+                Decoding::Zstd(raw::Decoder::new().and_then(bounded).map_err(|_| self.failure("cannot be decoded"))?)
+            }
+            Coding::Compress => {
                 return Err(self.failure("cannot be decoded").with_fault(Fault::Permanent));
             }
         })

@@ -40,7 +40,7 @@ pub async fn send(
 ) -> Result<Option<Response>> {
     let request = outgoing.to_http2()?;
     let mut stall = StallTimer::new(multiplexer.stall_timeout);
-    let seat = multiplexer.take_seat();
+    let seat = multiplexer.take_seat(outgoing.request.pacer.most_ahead());
     let multiplexer = &*seat.multiplexer;
     let exchange = async { multiplexer.send(request)?.await };
     let (head, stream) = match watch(multiplexer, &mut stall, exchange).await {

@@ -50,6 +50,8 @@ struct Streams {
     streams: usize,
     window: usize,
     wanted_window: usize,
+    /// What the user's limit on bytes allows.
+    largest_window: usize,
 }
 
 /// A stream's place on the socket. A retired socket is closed with its last.
@@ -90,6 +92,7 @@ impl Multiplexer {
             streams: 0,
             window: SMALLEST_WINDOW,
             wanted_window: SMALLEST_WINDOW,
+            largest_window: usize::MAX,
         });
         let closed = CancellationToken::new();
         let this = Arc::new(Self { health, stall_timeout, activity: 0.into(), sender, state, closed });
@@ -137,8 +140,9 @@ impl Multiplexer {
         self.closed.cancelled().await;
     }
 
-    pub fn take_seat(self: Arc<Self>) -> Seat {
+    pub fn take_seat(self: Arc<Self>, most_ahead: u64) -> Seat {
         let mut state = self.state.lock();
+        state.largest_window = most_ahead.try_into().unwrap_or(usize::MAX);
         (state.requests, state.streams) = (state.requests + 1, state.streams + 1);
         state.wanted_window = state.wanted_window.min(state.fair_window());
         let is_on_new_socket = self.activity.load(Relaxed) == 0 && state.age.is_new();
@@ -166,7 +170,9 @@ impl Multiplexer {
 
 impl Streams {
     fn fair_window(&self) -> usize {
-        (WINDOW_BUDGET / self.streams.next_power_of_two()).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
+        (WINDOW_BUDGET / self.streams.next_power_of_two())
+            .clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
+            .min(self.largest_window)
     }
 
     fn drive(&mut self, context: &mut Context<'_>) -> Poll<()> {

@@ -44,7 +44,6 @@ impl BaseHeaders {
             (header::HOST, HeaderValue::try_from(authority).map_err(unsendable)?),
             (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
             (header::ACCEPT, HeaderValue::from_static("*/*")),
-            // A compressed answer has no length and no ranges.
             (header::ACCEPT_ENCODING, HeaderValue::from_static("identity")),
         ]);
         let mut redirected = listed.clone();
@@ -77,6 +76,7 @@ pub struct Outgoing<'a> {
     pub method: Method,
     pub request: Request<'a>,
     pub from_hook: Option<&'a HeaderMap>,
+    pub offers_compression: bool,
 }
 
 impl Outgoing<'_> {
@@ -119,6 +119,9 @@ impl Outgoing<'_> {
     fn headers(&self) -> HeaderMap {
         let Request { url, has_left_origin, part, .. } = self.request;
         let mut headers = if has_left_origin { &self.base.redirected } else { &self.base.listed }.clone();
+        if self.offers_compression {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip, br, zstd"));
+        }
         if let Some(login) = self.login_in_url() {
             headers.extend(authorization(&login));
         }
@@ -132,7 +135,9 @@ impl Outgoing<'_> {
             let end = part.end.filter(|end| Some(*end) != part.of.length);
             let last = end.map(|end| end.saturating_sub(1).to_string()).unwrap_or_default();
             headers.extend(format!("bytes={}-{last}", part.start).try_into().map(|range| (header::RANGE, range)));
-            headers.insert(header::IF_RANGE, validator);
+            // A file without a length may have been begun compressed, under a tag that is always weak and so meets
+            // no condition. The answer's version is compared in any case.
+            headers.extend(part.of.length.map(|_| (header::IF_RANGE, validator)));
         }
         headers
     }

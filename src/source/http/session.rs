@@ -1,11 +1,14 @@
 //! Asks for a file, a part of one, or its version.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use async_trait::async_trait;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 
 use super::client::{Client, Origin, endpoint_of};
+use super::coding::named_coding;
 use super::content::{self, Labels};
 use super::request::{BaseHeaders, Outgoing, public_part};
 use super::response::Response;
@@ -15,6 +18,18 @@ use crate::source::{Content, Endpoint, HeadersHook, Part, Reply, Request, Sessio
 
 /// How often a request is repeated for headers that keep expiring on the way.
 const MOST_RENEWALS: usize = 8;
+
+/// Every answer of S3 and its like, Google Cloud Storage or Azure Storage has one of these.
+const OBJECT_STORE_HEADERS: [&str; 3] = ["x-amz-request-id", "x-guploader-uploadid", "x-ms-request-id"];
+
+/// What to ask of a file.
+#[derive(Clone)]
+struct Question {
+    method: Method,
+    offers_compression: bool,
+}
+
+const PLAIN_GET: Question = Question { method: Method::GET, offers_compression: false };
 
 pub struct HttpSession {
     client: Arc<Client>,
@@ -27,24 +42,61 @@ impl HttpSession {
     pub async fn open(client: Arc<Client>, endpoint: &Endpoint) -> Result<Self> {
         let origin = client.origin(endpoint);
         let base_headers = BaseHeaders::new(&client.options, endpoint)?;
-        let transport = Transport::open(client.clone(), endpoint, origin.http2.clone()).await?;
+        let transport = Transport::open(client.clone(), endpoint, origin.clone()).await?;
         Ok(Self { client, origin, base_headers, transport })
     }
 
-    async fn read_whole(&self, request: Request<'_>) -> Result<Reply<Content>> {
+    /// A file that is compressed anyway gains nothing, and its label would then be ambiguous.
+    fn offers_compression(&self, request: Request<'_>) -> bool {
+        self.origin.compression.is_on() && named_coding(&HeaderMap::new(), request).is_none()
+    }
+
+    /// An answer that is the whole file, or its head.
+    async fn ask(&self, mut question: Question, request: Request<'_>) -> Result<Reply<(Response, Labels)>> {
+        loop {
+            let response = match self.exchange(question.clone(), request).await? {
+                Reply::Moved(url) => return Ok(Reply::Moved(url)),
+                Reply::Here(response) => response,
+            };
+            let Some(labels) = Labels::of_whole(&response, request)? else { return Err(response.into_failure().await) };
+            match if question.offers_compression { labels.negotiated(&response.headers) } else { Some(labels) } {
+                Some(labels) => return Ok(Reply::Here((response, labels))),
+                None => response.drain().await,
+            }
+            question.offers_compression = false;
+        }
+    }
+
+    async fn read_whole(&self, request: Request<'_>, offers_compression: bool) -> Result<Reply<Content>> {
         let request = Request { part: None, ..request };
-        let response = match self.exchange(Method::GET, request).await? {
-            Reply::Moved(url) => return Ok(Reply::Moved(url)),
-            Reply::Here(response) => response,
-        };
-        match Labels::of_whole(&response, request)? {
-            Some(labels) => self.open_content(response, labels, request).await.map(Reply::Here),
-            None => Err(response.into_failure().await),
+        let observation = self.origin.compression.observe(offers_compression);
+        Ok(match self.ask(Question { offers_compression, ..PLAIN_GET }, request).await? {
+            Reply::Moved(url) => Reply::Moved(url),
+            Reply::Here((response, labels)) => {
+                let content = self.open_content(response, labels, request).await?;
+                Reply::Here(Content { body: observation.watch(content.body), ..content })
+            }
+        })
+    }
+
+    /// It is asked as a GET would be, since some servers keep a compressed copy with a version of its own.
+    async fn head(&self, request: Request<'_>) -> Result<Reply<Option<Version>>> {
+        let mut question = Question { method: Method::HEAD, offers_compression: self.offers_compression(request) };
+        loop {
+            let (response, Labels { version, .. }) = match self.ask(question.clone(), request).await? {
+                Reply::Moved(url) => return Ok(Reply::Moved(url)),
+                Reply::Here(answer) => answer,
+            };
+            response.drain().await;
+            if !(version.has_weak_validator() && version.modified.is_none()) {
+                return Ok(Reply::Here(Some(version)));
+            }
+            question.offers_compression = false;
         }
     }
 
     async fn read_part(&self, request: Request<'_>, part: Part<'_>) -> Result<Reply<Content>> {
-        let response = match self.exchange(Method::GET, request).await? {
+        let response = match self.exchange(PLAIN_GET, request).await? {
             Reply::Moved(url) => return Ok(Reply::Moved(url)),
             Reply::Here(response) => response,
         };
@@ -61,7 +113,8 @@ impl HttpSession {
         if !is_about_range {
             return Err(refusal);
         }
-        match self.read_whole(request).await {
+        // Without compression, so that it has a length and the file's own tag if it is cut again.
+        match self.read_whole(request, false).await {
             // A new version explains the answer, and says nothing against ranges.
             Ok(Reply::Here(content)) if content.version.validator == part.of.validator => {
                 Ok(Reply::Here(Content { offers_parts: false, ..content }))
@@ -75,27 +128,32 @@ impl HttpSession {
         content::open(response, labels, request, self.client.options.dialer.stall_timeout).await
     }
 
-    async fn exchange(&self, method: Method, request: Request<'_>) -> Result<Reply<Response>> {
+    async fn exchange(&self, question: Question, request: Request<'_>) -> Result<Reply<Response>> {
         let response = match self.client.hook.as_deref() {
-            None => self.send(method, request, None).await?,
-            Some(hook) => Box::pin(self.send_with_hook(hook, method, request)).await?,
+            None => self.send(question, request, None).await?,
+            Some(hook) => Box::pin(self.send_with_hook(hook, question, request)).await?,
         };
         let Some(target) = response.redirect(request.url) else { return Ok(Reply::Here(response)) };
         response.drain().await;
         target.map(Reply::Moved)
     }
 
-    async fn send_with_hook(&self, hook: &dyn HeadersHook, method: Method, request: Request<'_>) -> Result<Response> {
+    async fn send_with_hook(
+        &self,
+        hook: &dyn HeadersHook,
+        question: Question,
+        request: Request<'_>,
+    ) -> Result<Response> {
         if request.has_left_origin && !self.client.options.hook_takes_url {
             let listed = request.item.location.url().unwrap_or(request.url);
             let answer = self.client.origin(&endpoint_of(listed)).hook_answers.get(hook, listed, None).await?;
-            return self.send(method, request, Some(&public_part(&answer.headers))).await;
+            return self.send(question, request, Some(&public_part(&answer.headers))).await;
         }
         let answers = &self.origin.hook_answers;
         let mut answer = answers.get(hook, request.url, None).await?;
         let mut renewals = 0;
         loop {
-            let response = self.send(method.clone(), request, Some(&answer.headers)).await?;
+            let response = self.send(question.clone(), request, Some(&answer.headers)).await?;
             if response.status != StatusCode::UNAUTHORIZED {
                 answer.mark_accepted();
                 return Ok(response);
@@ -114,9 +172,15 @@ impl HttpSession {
         }
     }
 
-    async fn send(&self, method: Method, request: Request<'_>, hook: Option<&http::HeaderMap>) -> Result<Response> {
-        let outgoing = Outgoing { client: &self.client, base: &self.base_headers, method, request, from_hook: hook };
+    async fn send(&self, question: Question, request: Request<'_>, from_hook: Option<&HeaderMap>) -> Result<Response> {
+        let (Question { method, offers_compression }, sent_at) = (question, Instant::now());
+        let outgoing =
+            Outgoing { client: &self.client, base: &self.base_headers, method, request, from_hook, offers_compression };
         let response = self.transport.send(&outgoing).await?;
+        self.origin.compression.note_round_trip(sent_at.elapsed());
+        if OBJECT_STORE_HEADERS.iter().any(|name| response.headers.contains_key(*name)) {
+            self.origin.is_object_store.store(true, Relaxed);
+        }
         self.client.cookies.take_from(&response.headers, request.url);
         Ok(response)
     }
@@ -132,9 +196,13 @@ impl Session for HttpSession {
         self.transport.is_usable()
     }
 
+    fn is_object_store(&self) -> bool {
+        self.origin.is_object_store.load(Relaxed)
+    }
+
     async fn read(&self, request: Request<'_>) -> Result<Reply<Content>> {
         let reply = match request.part.filter(|part| part.of.validator.is_some()) {
-            None => self.read_whole(request).await,
+            None => self.read_whole(request, self.offers_compression(request)).await,
             Some(part) => Box::pin(self.read_part(request, part)).await,
         };
         reply.inspect_err(|failure| {
@@ -146,16 +214,8 @@ impl Session for HttpSession {
 
     /// A signed URL, for one, is often good for GET alone, and some servers hang up on a HEAD.
     async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>> {
-        let request = Request { part: None, ..request };
-        let failure = match self.exchange(Method::HEAD, request).await {
-            Ok(Reply::Moved(url)) => return Ok(Reply::Moved(url)),
-            Ok(Reply::Here(response)) => match Labels::of_whole(&response, request) {
-                Ok(Some(labels)) => {
-                    response.drain().await;
-                    return Ok(Reply::Here(Some(labels.version)));
-                }
-                _ => response.into_failure().await,
-            },
+        let failure = match self.head(Request { part: None, ..request }).await {
+            Ok(reply) => return Ok(reply),
             Err(failure) => failure,
         };
         match failure.code {

@@ -10,8 +10,7 @@ use tokio::time::timeout;
 use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::client::Client;
-use super::health::Http2Health;
+use super::client::{Client, Origin};
 use super::http1::{self, Route, Socket};
 use super::http2::{self, Setbacks};
 use super::multiplexer::Multiplexer;
@@ -43,7 +42,7 @@ enum Turn {
 pub struct Transport {
     client: Arc<Client>,
     endpoint: Endpoint,
-    health: Arc<Http2Health>,
+    origin: Arc<Origin>,
     sockets: Arc<Sockets>,
     /// Why no more sockets are dialled. Requests that were waiting for one share it.
     failure: OnceLock<Failure>,
@@ -51,11 +50,11 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub async fn open(client: Arc<Client>, endpoint: &Endpoint, health: Arc<Http2Health>) -> Result<Self> {
+    pub async fn open(client: Arc<Client>, endpoint: &Endpoint, origin: Arc<Origin>) -> Result<Self> {
         let sockets = Arc::<Sockets>::default();
         let period = IDLE_PERIOD.min(client.options.dialer.stall_timeout);
         let _idle_timer = AbortOnDropHandle::new(tokio::spawn(close_when_idle(sockets.clone(), period)));
-        let this = Self { client, endpoint: endpoint.clone(), health, sockets, failure: OnceLock::new(), _idle_timer };
+        let this = Self { client, endpoint: endpoint.clone(), origin, sockets, failure: OnceLock::new(), _idle_timer };
         if let Turn::Http1(mut slot, socket) = this.take_turn().await? {
             *slot = Some(socket);
         }
@@ -63,7 +62,7 @@ impl Transport {
     }
 
     pub fn width(&self) -> usize {
-        self.sockets.http2.lock().as_ref().filter(|_| !self.health.is_broken()).map_or(1, |http2| http2.width())
+        self.sockets.http2.lock().as_ref().filter(|_| !self.origin.http2.is_broken()).map_or(1, |http2| http2.width())
     }
 
     pub fn is_usable(&self) -> bool {
@@ -118,7 +117,11 @@ impl Transport {
 
     fn http2_turn(&self) -> Option<Turn> {
         let current = self.sockets.http2.lock();
-        current.as_ref().filter(|http2| http2.takes_requests() && !self.health.is_broken()).cloned().map(Turn::Http2)
+        current
+            .as_ref()
+            .filter(|http2| http2.takes_requests() && !self.origin.http2.is_broken())
+            .cloned()
+            .map(Turn::Http2)
     }
 
     /// Another request is dialling, or this one was let in for HTTP/2 and the socket is now HTTP/1.1.
@@ -148,32 +151,37 @@ impl Transport {
     async fn dial(&self, slot: OwnedMutexGuard<Option<Socket>>, port: u16) -> Result<Turn> {
         let (Endpoint { scheme, host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
         let (stream, route) = if scheme == "https" {
-            let avoids_http2 = self.health.is_broken();
+            let avoids_http2 = self.origin.http2.is_broken();
             let stream = match self.dial_tls(port, self.client.options.http2 && !avoids_http2).await {
                 // The handshake worked while HTTP/2 was on offer, so the server may speak nothing else.
                 Err(failure) if failure.code == Code::Tls && avoids_http2 => {
-                    self.dial_tls(port, true).await.inspect(|_| self.health.mark_indispensable())?
+                    self.dial_tls(port, true).await.inspect(|_| self.origin.http2.mark_indispensable())?
                 }
                 stream => stream?,
             };
             if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
-                let multiplexer = Multiplexer::start(Box::new(stream), self.health.clone(), dialer.stall_timeout);
+                let multiplexer = Multiplexer::start(Box::new(stream), self.origin.http2.clone(), dialer.stall_timeout);
                 return Ok(Turn::Http2(multiplexer.await?));
             }
             (Box::new(stream) as _, Route::Direct)
         } else if let Some(proxy) = dialer.proxy_for(scheme, host, port)?.filter(|proxy| proxy.speaks_http()) {
             (dialer.dial_proxy(proxy).await?, Route::Proxy(proxy.login.to_basic()))
         } else {
-            (dialer.dial(scheme, host, port).await?.0, Route::Direct)
+            (self.dial_tcp(port).await?, Route::Direct)
         };
         Ok(Turn::Http1(slot, Socket::new(stream, route, dialer.stall_timeout).await?))
     }
 
+    async fn dial_tcp(&self, port: u16) -> Result<Box<dyn Stream>> {
+        let Endpoint { scheme, host, .. } = &self.endpoint;
+        self.origin.compression.dial(&self.client.options.dialer, scheme, host, port).await
+    }
+
     async fn dial_tls(&self, port: u16, offers_http2: bool) -> Result<TlsStream<Box<dyn Stream>>> {
-        let (Endpoint { scheme, host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
+        let (Endpoint { host, .. }, dialer) = (&self.endpoint, &self.client.options.dialer);
         // The roots are read from the disk while the first packet is on its way.
         let config = async { self.client.tls_config(offers_http2) };
-        let ((stream, _), config) = futures::future::try_join(dialer.dial(scheme, host, port), config).await?;
+        let (stream, config) = futures::future::try_join(self.dial_tcp(port), config).await?;
         dialer.secure(stream, host, config).await
     }
 }

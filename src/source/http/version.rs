@@ -24,8 +24,19 @@ pub fn of(headers: &HeaderMap, length: Option<u64>) -> Version {
         modified,
         validator: strong_tag.or_else(settled_date).map(str::to_owned),
         context: other_tag.map(|tag| tag.as_bytes().iter().copied().map(char::from).collect()).unwrap_or_default(),
+        weak_tag: tag.and_then(|tag| tag.strip_prefix("W/")).map(Into::into),
         digest: None,
     }
+}
+
+/// For an answer that was compressed because we asked: the version that the file presumably has without that.
+/// nginx weakens its tag, and Apache and Caddy append the coding's name.
+pub fn before_compression(mut version: Version, coding: &str) -> Version {
+    let suffix = format!("-{coding}\"");
+    let plain = |tag: &str| tag.strip_suffix(&suffix).map_or_else(|| tag.to_owned(), |start| format!("{start}\""));
+    version.validator = version.validator.as_deref().map(plain);
+    version.weak_tag = version.weak_tag.as_deref().map(|tag| plain(tag).into());
+    version.as_compressed().unwrap_or(version)
 }
 
 pub fn content_length(headers: &HeaderMap) -> Option<u64> {

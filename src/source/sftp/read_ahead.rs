@@ -30,6 +30,8 @@ pub struct Budget(Arc<AtomicU64>);
 pub struct ReadAhead {
     budget: Budget,
     window: u64,
+    /// What the user's limit on bytes allows.
+    largest_window: u64,
     asked: u64,
     delivered: u64,
 }
@@ -42,17 +44,17 @@ pub struct Mark {
 }
 
 impl ReadAhead {
-    pub fn new(budget: Budget) -> Self {
-        Self { budget, window: FIRST_WINDOW, asked: 0, delivered: 0 }
+    pub fn new(budget: Budget, largest_window: u64) -> Self {
+        Self { budget, window: FIRST_WINDOW, largest_window, asked: 0, delivered: 0 }
     }
 
     /// How many of the `left` bytes to ask for in the next batch, if any. Whole reads are preferred.
     pub fn grant(&mut self, left: u64, read_size: u32) -> Option<(u64, Mark)> {
         let held = self.asked - self.delivered;
         let has_room = self.budget.0.load(Relaxed) + LARGEST_BATCH <= SESSION_BUDGET;
-        let window = if has_room { self.window } else { GUARANTEED };
+        let window = if has_room { self.window } else { GUARANTEED }.min(self.largest_window);
         // The first batches are small, so that a slow link soon has something to show.
-        let size = self.asked.clamp(FIRST_BATCH, (window / 4).clamp(GUARANTEED, LARGEST_BATCH));
+        let size = self.asked.clamp(FIRST_BATCH, (window / 4).clamp(GUARANTEED, LARGEST_BATCH)).min(window / 2);
         let size = if size > read_size.into() { size - size % u64::from(read_size) } else { size }.min(left);
         if size == 0 || held + size > window {
             return None;

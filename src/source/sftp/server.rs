@@ -13,13 +13,14 @@ use super::identities::{self, Identity};
 use super::known_hosts::is_same_kind;
 use super::login::{Credential, Login};
 use super::login_gate::{self, LoginGate};
-use super::session::SftpSession;
+use super::session::{SftpSession, Shared};
 use super::settings::Settings;
 use super::transport::Transport;
 use super::{config_file, home};
 use crate::model::{Code, Failure, Fault, Result};
 use crate::net;
 use crate::source::Endpoint;
+use crate::source::compression::Compression;
 
 /// OpenSSH hangs up at the sixth refusal, so a password from netrc is not kept waiting behind every key.
 const KEYS_BEFORE_PASSWORD: usize = 4;
@@ -36,6 +37,7 @@ pub struct SshServer {
     offer: OnceLock<Offer>,
     credentials: OnceLock<Vec<Credential>>,
     login_gate: LoginGate,
+    shared: Arc<Shared>,
 }
 
 impl SshServer {
@@ -64,6 +66,7 @@ impl SshServer {
             offer: OnceLock::new(),
             credentials: OnceLock::new(),
             login_gate: LoginGate::default(),
+            shared: Arc::new(Shared { compression: Compression::new(settings.compress), logins: 0.into() }),
             settings,
             config,
         })
@@ -78,7 +81,7 @@ impl SshServer {
             let login = self.log_in(&mut transport, &awaits_verdict);
             let has_password = || self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
             self.login_gate.run(since, has_password, &awaits_verdict, login).await?;
-            SftpSession::start(transport, dialer.stall_timeout).await
+            SftpSession::start(transport, self.shared.clone(), dialer.stall_timeout).await
         };
         let name = format!("{host} port {port}");
         dialer.in_time(&name, steps).await.map_err(|failure| match failure.code {
@@ -101,8 +104,9 @@ impl SshServer {
         let mut offer = self.offer.get().cloned().unwrap_or_else(|| self.host_keys.offer());
         let mut first_mismatch = None;
         loop {
-            let (stream, _) = self.settings.dialer.dial("sftp", &self.config.host, self.config.port).await?;
-            match Transport::connect(stream, self.host_keys.clone(), offer.clone()).await {
+            let compression = &self.shared.compression;
+            let stream = compression.dial(&self.settings.dialer, "sftp", &self.config.host, self.config.port).await?;
+            match Transport::connect(stream, self.host_keys.clone(), offer.clone(), compression.is_on()).await {
                 Ok(transport) => {
                     let _ = self.offer.set(offer);
                     return Ok(transport);

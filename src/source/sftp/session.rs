@@ -1,5 +1,6 @@
 //! Reads, stats and listings on a connection that has logged in.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -16,6 +17,7 @@ use super::read_ahead::{Budget, ReadAhead};
 use super::transport::Transport;
 use super::{batch, folder, path};
 use crate::model::{Code, Failure, Fault, Result, Version};
+use crate::source::compression::Compression;
 use crate::source::{self, Content, Listing, ListingBudget, Reply, Session};
 
 const WIDTH: usize = 64;
@@ -23,7 +25,14 @@ const WIDTH: usize = 64;
 const USUAL_READ: u32 = 32 << 10;
 const LARGEST_READ: u64 = 256 << 10;
 
+/// What the sessions to one server have in common.
+pub struct Shared {
+    pub compression: Arc<Compression>,
+    pub logins: AtomicUsize,
+}
+
 pub struct SftpSession {
+    shared: Arc<Shared>,
     transport: Transport,
     channel: Arc<Channel>,
     limits: Arc<OnceLock<Limits>>,
@@ -49,7 +58,7 @@ impl Limits {
 }
 
 impl SftpSession {
-    pub async fn start(transport: Transport, stall_timeout: Duration) -> Result<Self> {
+    pub async fn start(transport: Transport, shared: Arc<Shared>, stall_timeout: Duration) -> Result<Self> {
         let channel = transport.start_sftp(stall_timeout).await?;
         let mut greeting = Pending::Waiting(channel.greet()).answer().await.fields(packet::VERSION)?;
         let version = greeting.u32()?;
@@ -63,7 +72,8 @@ impl SftpSession {
             let (answer, limits) = (channel.send(Request::Limits), limits.clone());
             tokio::spawn(async move { Limits::from(answer).await.map(|told| limits.set(told)) });
         }
-        Ok(Self { transport, channel, limits, budget: Budget::default() })
+        shared.logins.fetch_add(1, Relaxed);
+        Ok(Self { shared, transport, channel, limits, budget: Budget::default() })
     }
 
     /// Sends at once. A server that is out of handles has no status of its own for that.
@@ -120,8 +130,15 @@ impl Session for SftpSession {
         self.channel.failure().is_none()
     }
 
+    /// Not where a password may have been good for one login only.
+    fn is_outdated(&self) -> bool {
+        let Shared { compression, logins } = &*self.shared;
+        logins.load(Relaxed) > 1 && compression.is_worth_replacing(self.transport.prefers_compression)
+    }
+
     async fn read(&self, request: source::Request<'_>) -> Result<Reply<Content>> {
         request.pacer.permit().await;
+        let observation = self.shared.compression.observe(self.transport.prefers_compression);
         let now = SystemTime::now();
         let mut file = self.open_file(path::of_url(request.url)?).await?;
         let version = Attributes { size: file.length, ..file.attributes }.version(now);
@@ -137,13 +154,14 @@ impl Session for SftpSession {
         };
         let read_size = self.limits.get().map_or(USUAL_READ, |limits| limits.read_size);
         let start = range.start;
-        let mut body = Box::new(Download::start(file, range, read_size, ReadAhead::new(self.budget.clone())));
+        let read_ahead = ReadAhead::new(self.budget.clone(), request.pacer.most_ahead());
+        let mut body = Box::new(Download::start(file, range, read_size, read_ahead));
         if start > 0 && unless_refused(body.fill().await)?.is_none() {
             // A server that reads only from the start would refuse this offset every time.
             drop(body);
             return self.read(source::Request { part: None, ..request }).await;
         }
-        Ok(Reply::Here(Content { version, start, offers_parts: true, name: None, body }))
+        Ok(Reply::Here(Content { version, start, offers_parts: true, name: None, body: observation.watch(body) }))
     }
 
     async fn stat(&self, request: source::Request<'_>) -> Result<Reply<Option<Version>>> {

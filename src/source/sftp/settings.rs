@@ -17,6 +17,7 @@ struct Given {
     network: net::Settings,
     user: Option<String>,
     has_password: bool,
+    compress: Option<bool>,
     private_key: Option<String>,
     passphrase: Option<String>,
     host_keys: Vec<String>,
@@ -30,6 +31,7 @@ pub struct Settings {
     pub user: Option<String>,
     /// Whether the options hold a password, as against netrc.
     pub has_password: bool,
+    pub compress: Option<bool>,
     pub private_key: Option<Arc<PrivateKey>>,
     pub passphrase: Option<String>,
     pub pins: Vec<Pin>,
@@ -46,6 +48,7 @@ impl Settings {
             dialer: Dialer::new(given.network)?,
             user: given.user,
             has_password: given.has_password,
+            compress: given.compress,
             private_key: private_key.transpose().map_err(|reason| format!("`privateKey` {reason}"))?,
             passphrase: given.passphrase,
             pins: pins.ok_or("`hostKey` is neither a fingerprint (SHA256:...) nor a public key (ssh-ed25519 ...)")?,

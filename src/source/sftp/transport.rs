@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use russh::client::{self, DisconnectReason};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelId, ChannelMsg, Disconnect, SshId, cipher, kex, mac};
+use russh::{ChannelId, ChannelMsg, Disconnect, SshId, cipher, compression, kex, mac};
 
 use super::channel::Channel;
 use super::failures::{self, BUSY, Refusal};
@@ -53,7 +53,12 @@ const KEY_EXCHANGES: &[kex::Name] = &[
     kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
 ];
 
+/// Some servers insist on one or the other, so all are always offered.
+const COMPRESSED: &[compression::Name] = &[compression::ZLIB_LEGACY, compression::ZLIB, compression::NONE];
+const UNCOMPRESSED: &[compression::Name] = &[compression::NONE, compression::ZLIB_LEGACY, compression::ZLIB];
+
 pub struct Transport {
+    pub prefers_compression: bool,
     pub ssh: client::Handle<Receiver>,
     channel: Arc<Channel>,
     closer: Closer,
@@ -65,6 +70,7 @@ impl Transport {
         stream: Box<dyn Stream>,
         host_keys: Arc<HostKeys>,
         offer: Offer,
+        prefers_compression: bool,
     ) -> std::result::Result<Self, Refusal> {
         let mut config = client::Config::default();
         config.client_id = SshId::Standard(concat!("SSH-2.0-pooled_download_", env!("CARGO_PKG_VERSION")).into());
@@ -77,9 +83,15 @@ impl Transport {
         config.preferred.host_key_certificates = offer.certificates.into();
         config.preferred.cipher = CIPHERS.into();
         config.preferred.mac = MACS.into();
+        config.preferred.compression = if prefers_compression { COMPRESSED } else { UNCOMPRESSED }.into();
         let ((socket, closer), channel) = (socket::closable(stream), Channel::new());
         let receiver = Receiver { host_keys, channel: channel.clone(), splitter: Splitter::default() };
-        Ok(Self { ssh: client::connect_stream(Arc::new(config), socket, receiver).await?, channel, closer })
+        Ok(Self {
+            ssh: client::connect_stream(Arc::new(config), socket, receiver).await?,
+            channel,
+            closer,
+            prefers_compression,
+        })
     }
 
     /// Once the connection has ended: why.

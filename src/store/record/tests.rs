@@ -15,6 +15,7 @@ fn any_record(rng: &mut Rng) -> Record {
     let knows_context = rng.bool();
     let contexts = ["", "unknown", "W/\"é\"\nhttp://h/%41"];
     let version = Version {
+        weak_tag: None,
         digest: None,
         length: rng.bool().then(|| rng.u64(..)),
         modified: rng.bool().then(|| UNIX_EPOCH + Duration::from_secs(rng.u32(..).into())),

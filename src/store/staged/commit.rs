@@ -72,6 +72,14 @@ pub struct Commit {
 impl Commit {
     pub fn start(contents: Arc<Contents>, version: &Version, is_verified: bool, copies: Copies, done: Done) {
         let report = Report { done: Some(done), result: None };
+        if !contents.target.context.creating.is_slow() {
+            return Self::begin(contents, version, is_verified, copies, report);
+        }
+        let (runtime, version) = (contents.runtime.clone(), version.clone());
+        runtime.spawn_blocking(move || Self::begin(contents, &version, is_verified, copies, report));
+    }
+
+    fn begin(contents: Arc<Contents>, version: &Version, is_verified: bool, copies: Copies, report: Report) {
         let (target, written) = (&contents.target, contents.written());
         let checksums = &target.item.checksums;
         let checksums = (!is_verified && !checksums.is_empty()).then(|| hashes::of_checksums(checksums));
@@ -102,7 +110,7 @@ impl Commit {
     }
 
     fn compare_soon(self: Box<Self>) {
-        if self.label.length <= LARGEST_COMPARED_IN_PLACE {
+        if self.label.length <= LARGEST_COMPARED_IN_PLACE && !self.target.context.looking.is_slow() {
             return self.compare();
         }
         self.contents.runtime.clone().spawn_blocking(|| self.compare());

@@ -18,6 +18,8 @@ use crate::store::record::Record;
 use crate::store::system::{self, FileSystem};
 use crate::store::target::Target;
 
+/// Up to this size, fetching a file again costs less than the record that resuming needs.
+pub const LARGEST_UNRESUMED: u64 = 1024 * 1024;
 /// The record lags by a twentieth of the transfer's time so far, within these bounds. Each costs a flush.
 const SHORTEST_RECORD_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_RECORD_DELAY: Duration = Duration::from_secs(2);
@@ -107,7 +109,10 @@ impl Contents {
             self.runtime
                 .spawn_blocking(move || weak.upgrade().map(|contents| system::start_write_back(&contents.file)));
         }
-        if self.can_resume && !std::mem::replace(&mut progress.is_record_due, true) {
+        // One without a length is mostly small, and the record is only for a crash.
+        let is_worth_a_record =
+            self.can_resume && self.version.length.unwrap_or(progress.written.end()) > LARGEST_UNRESUMED;
+        if is_worth_a_record && !std::mem::replace(&mut progress.is_record_due, true) {
             self.record_soon();
         }
         Ok(())

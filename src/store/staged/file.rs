@@ -1,15 +1,17 @@
 //! The staged file, as a transfer uses it.
 
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::commit::{Commit, Copies};
-use super::contents::Contents;
+use super::contents::{Contents, LARGEST_UNRESUMED};
 use super::digest::Digest;
-use crate::model::{Code, Failure, Result, Version};
+use crate::model::{Result, Version};
 use crate::store::errors::if_found;
 use crate::store::folder::Folder;
+use crate::store::gauge::{Gauge, off_thread};
 use crate::store::partial::{self, Partial};
 use crate::store::ranges::Ranges;
 use crate::store::record::Record;
@@ -17,8 +19,6 @@ use crate::store::settings::Saved;
 use crate::store::target::Target;
 use crate::store::{reading, system};
 
-/// Up to this size, fetching a file again costs less than the record that resuming needs.
-const LARGEST_UNRESUMED: u64 = 1024 * 1024;
 /// Reading back goes in steps, so that it soon ends when the transfer is stopped.
 const READ_BACK_STEP: u64 = 32 * 1024 * 1024;
 
@@ -36,9 +36,19 @@ fn is_private(target: &Target, folder: &Folder) -> Result<bool> {
     Ok(old.is_some_and(|old| system::is_private(&old)))
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let result = tokio::task::spawn_blocking(work).await;
-    result.map_err(|error| Failure::caused_by(Code::Internal, "Work on a file was broken off", &error))?
+type Created = Option<(Option<Partial>, File)>;
+
+/// Gives no file if a partial one is in the way.
+fn create(target: &Target, can_resume: bool) -> Result<(Arc<Folder>, Created)> {
+    let folder = target.context.folders.find_or_make(&target.claim.path)?;
+    let mode = if target.may_meet_file() && is_private(target, &folder)? { 0o600 } else { 0o666 };
+    // Where there are no unnamed files, or for any other error, the partial file will tell.
+    if let Some(Ok(file)) = (!can_resume).then(|| system::create_unnamed(&folder.dir, mode)) {
+        return Ok((folder, Some((None, file))));
+    }
+    target.has_made_partial.store(true, Relaxed);
+    let created = target.check(Partial::create(&folder, target.name(), mode))?;
+    Ok((folder, created.map(|(partial, file)| (Some(partial), file))))
 }
 
 impl StagedFile {
@@ -47,16 +57,12 @@ impl StagedFile {
     }
 
     pub(in crate::store) async fn new(target: &Arc<Target>, version: &Version) -> Result<Self> {
-        let folder = target.context.folders.find_or_make(&target.claim.path)?;
-        let mode = if target.may_meet_file() && is_private(target, &folder)? { 0o600 } else { 0o666 };
         let can_resume = version.validator.is_some() && version.length.is_none_or(|length| length > LARGEST_UNRESUMED);
-        let (partial, file) = match (!can_resume).then(|| system::create_unnamed(&folder.dir, mode)) {
-            Some(Ok(file)) => (None, file),
-            // Where there are no unnamed files, or for any other error, the partial file will tell.
-            _ => {
-                target.has_made_partial.store(true, Relaxed);
-                let (partial, file) = target.check(Box::pin(Partial::create(&folder, target.name(), mode)).await)?;
-                (Some(partial), file)
+        let (folder, partial, file) = loop {
+            let own = target.clone();
+            match target.context.creating.run(0, move || create(&own, can_resume)).await? {
+                (folder, Some((partial, file))) => break (folder, partial, file),
+                (folder, None) => target.check(Box::pin(Partial::make_way(&folder, target.name())).await)?,
             }
         };
         let record = Record { source: target.source, version: version.clone(), knows_context: true, written: None };
@@ -113,6 +119,11 @@ impl StagedFile {
         let Contents { target, file, .. } = &*self.contents;
         let is_written = self.contents.written().covers(&(offset..offset.saturating_add(bytes.len() as u64)));
         Ok(is_written && target.check(reading::has_bytes(file, offset, bytes))?)
+    }
+
+    /// What tells whether `write_at` is to be called from another thread.
+    pub fn gauge(&self) -> Gauge {
+        self.contents.target.context.writing.clone()
     }
 
     /// Writes in place, on the caller's thread. Writes never overlap what is written.
