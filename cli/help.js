@@ -71,6 +71,7 @@ Failures (a TIME is 10, 10s, 500ms, 2m or 1h)
 Logging in
   -u, --user USER[:PASS]  the login, for one host
       --password PASS     the password, if it is not in -u or typed in
+      --password-file FILE  read it from a file, or set POOLED_DOWNLOAD_PASSWORD
       --netrc             take each host's login from ~/.netrc
       --netrc-file FILE   take it from another file
   -H, --header LINE       a header to send, as "Name: value" or @FILE
@@ -78,11 +79,13 @@ Logging in
       --secrets-for HOST  a host or glob that gets -u, -H and --cookie, where
                           several hosts are listed
       --cacert FILE       trust these PEM certificates in place of the system's
+      --pinned-cert HASH  trust only this certificate, as in SHA256:...
       --cert FILE         a client certificate, in PEM
       --key FILE          its key, if that is in another file
       --identity FILE     an SSH key; its passphrase is asked for, or read from
                           POOLED_DOWNLOAD_PASSPHRASE
       --host-key KEY      trust this SSH host key, as in SHA256:...
+      --jump HOSTS        reach SFTP servers through these, as ssh -J does
       --proxy URL         use this proxy in place of the environment's
 
 Output

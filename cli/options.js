@@ -11,22 +11,6 @@ const { parseCount, parsePeriod, parseRate, parseSize, parseSpeed, parseTime, wr
 /** Without -j, the pool opens as many connections as pay, up to this. */
 const MOST_FILES = 1024
 
-/** @type {(keyof Flags)[]} */
-const ACCESS_FLAGS = [
-  'user',
-  'password',
-  'netrc',
-  'netrc-file',
-  'header',
-  'cookie',
-  'cacert',
-  'cert',
-  'key',
-  'identity',
-  'host-key',
-  'proxy',
-]
-
 /**
  * @template {object} T
  * @param {T} object
@@ -72,13 +56,12 @@ async function optionsFrom(flags) {
   const stallTimeout = read('timeout', parseTime)
   const timeouts = { stallTimeout, connectTimeout: read('connect-timeout', parseTime) ?? stallTimeout }
   const compress = flags.compressed || (flags['no-compress'] ? false : undefined)
-  const needsAccess = ACCESS_FLAGS.some((name) => flags[name] !== undefined) || process.env.POOLED_DOWNLOAD_PASSPHRASE
-  const access = needsAccess ? await require('./access.js').accessFrom(flags) : undefined
+  const access = await require('./access.js').accessFrom(flags)
   const sources = {
     ...(flags['secrets-for'] && { secretsFor: flags['secrets-for'].flatMap((hosts) => hosts.trim().split(/\s*,\s*/)) }),
-    http: withoutUndefined({ ...timeouts, ...access?.http, compress, http2: flags['http1.1'] ? false : undefined }),
-    ftp: withoutUndefined({ ...timeouts, ...access?.ftp }),
-    sftp: withoutUndefined({ ...timeouts, ...access?.sftp, compress }),
+    http: withoutUndefined({ ...timeouts, ...access.http, compress, http2: flags['http1.1'] ? false : undefined }),
+    ftp: withoutUndefined({ ...timeouts, ...access.ftp }),
+    sftp: withoutUndefined({ ...timeouts, ...access.sftp, compress }),
   }
   return { ...target, max, run, directory, sources }
 }
