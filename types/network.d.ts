@@ -1,3 +1,12 @@
+/** A user on a server. */
+export interface Account {
+  /** Such as `sftp` or `https`. */
+  scheme: string
+  host: string
+  port: number
+  user: string
+}
+
 /** The options of every built-in source. */
 export interface NetworkOptions {
   /** How long connecting may take, in milliseconds. Default: 30,000. */
@@ -8,6 +17,10 @@ export interface NetworkOptions {
   user?: string | undefined
   /** The password for listed URLs that have none and name no other user. */
   password?: string | undefined
+  /** In place of `user` and `password`: the password for listed URLs that name a user and have none. */
+  urlPassword?: string | undefined
+  /** Called when a server wants a password and there is none, once for each account. `undefined` gives none. */
+  askPassword?: ((account: Account) => string | undefined | PromiseLike<string | undefined>) | undefined
   /**
    * The hosts that get `user`, `password` and secret `headers`: names, or globs such as `*.example.com`.
    * Without it they are for one host, and a list that names a second is refused.
@@ -27,6 +40,11 @@ export interface TlsOptions {
   cert?: Pem | ReadonlyArray<Pem> | undefined
   /** The private key of `cert`, unencrypted. Default: the one in the text of `cert`. */
   key?: Pem | undefined
+  /**
+   * The SHA-256 fingerprint of the certificate that servers must have, whatever its issuer, names and dates.
+   * `HOST=SHA256:...` is for that host alone, and others are verified as usual.
+   */
+  pinnedCert?: string | ReadonlyArray<string> | undefined
 }
 
 export interface CompressionOptions {

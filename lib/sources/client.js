@@ -8,34 +8,41 @@ const { messageOf } = require('../text.js')
 
 /** @typedef {import('../../binding.js').FailureFields} FailureFields */
 
+/** What a function of the user's fails with. */
+const HOOK_CODES = ['ERR_HEADERS', 'ERR_HOST_KEY', 'ERR_LOGIN']
+
 /** A built-in source in use: by one run, or as one connection. */
 class Client {
   /**
-   * What the function for headers last threw.
+   * What a function of the user's last threw.
    * @type {{ cause: unknown, message: string } | undefined}
    */
   #thrown
 
   /** @param {import('./index.js').Source} source */
-  constructor({ sources, headers, hasSecrets, bufferLimit }) {
+  constructor({ sources, headers, ask, hasSecrets, bufferLimit }) {
     this.hasSecrets = hasSecrets
     this.sources = sources
     this.bufferLimit = bufferLimit
-    this.hook = headers && AsyncResource.bind(this.#askForHeaders.bind(this, headers))
+    this.hooks = {
+      headers:
+        headers && this.#hook(async (url) => require('./http.js').headerPairs((await headers(new URL(url))) ?? {})),
+      ask: ask && this.#hook((question) => ask(JSON.parse(question))),
+    }
   }
 
-  /**
-   * @param {(url: URL) => unknown} headers
-   * @param {string} url
-   * @param {import('../../binding.js').HeadersAnswer} answer
-   */
-  async #askForHeaders(headers, url, answer) {
-    try {
-      answer.give(require('./http.js').headerPairs((await headers(new URL(url))) ?? {}))
-    } catch (cause) {
-      this.#thrown = { cause, message: messageOf(cause) }
-      answer.refuse(this.#thrown.message)
+  /** @param {(argument: string) => Promise<unknown>} call */
+  #hook(call) {
+    /** @type {(argument: string, answer: import('../../binding.js').HookAnswer) => Promise<void>} */
+    const hook = async (argument, answer) => {
+      try {
+        answer.give(JSON.stringify(await call(argument)))
+      } catch (cause) {
+        this.#thrown = { cause, message: messageOf(cause) }
+        answer.refuse(this.#thrown.message)
+      }
     }
+    return AsyncResource.bind(hook)
   }
 
   /**
@@ -44,14 +51,14 @@ class Client {
    */
   errorFrom(failure, item) {
     const thrown = this.#thrown
-    const isThrown = failure.code === 'ERR_HEADERS' && thrown && failure.message.endsWith(thrown.message)
+    const isThrown = HOOK_CODES.includes(failure.code) && thrown && failure.message.endsWith(thrown.message)
     return errorFrom(failure, item, isThrown ? { cause: thrown.cause } : undefined)
   }
 
   /** For a `connect` that is called by hand, or from a function of the user's. */
   connect() {
     const { bufferLimit } = this
-    const connection = new addon.ManualConnection(this.sources, this.hook)
+    const connection = new addon.ManualConnection(this.sources, this.hooks)
     /** @type {import('stream').Readable | undefined} */
     let lastStream
     return {

@@ -7,6 +7,7 @@ const { aBoolean, anObject, checkOptions, number } = require('../arguments.js')
 const { messageOf } = require('../text.js')
 const { Client } = require('./client.js')
 const { NETWORK_OPTIONS, netrcReader, networkSettings } = require('./network.js')
+const { askerOf } = require('./questions.js')
 
 /** @typedef {'http' | 'ftp' | 'sftp'} Name */
 /** @typedef {import('../../index.js').DeliveryOptions} DeliveryOptions */
@@ -15,6 +16,7 @@ const { NETWORK_OPTIONS, netrcReader, networkSettings } = require('./network.js'
  * @typedef {object} Source
  * @property {import('../../binding.js').Sources} sources
  * @property {((url: URL) => unknown) | undefined} headers
+ * @property {ReturnType<typeof askerOf>} ask
  * @property {boolean} hasSecrets Whether its options may hold any.
  * @property {number | undefined} bufferLimit None for streams.
  */
@@ -57,9 +59,15 @@ function createConnect(protocols, { stream = false, maxBufferSize = DEFAULT_BUFF
   }
   const headers = protocols.map(([, options]) => options.headers).find((given) => typeof given === 'function')
   const hasSecrets = protocols.some(
-    ([, options]) => (options.user ?? options.password ?? options.headers) !== undefined,
+    ([, options]) => (options.user ?? options.password ?? options.urlPassword ?? options.headers) !== undefined,
   )
-  const source = { sources, headers, hasSecrets, bufferLimit: stream ? undefined : maxBufferSize }
+  const source = {
+    sources,
+    headers,
+    ask: askerOf(Object.fromEntries(protocols)),
+    hasSecrets,
+    bufferLimit: stream ? undefined : maxBufferSize,
+  }
   const connect = () => new Client(source).connect()
   builtIn.set(connect, source)
   return connect

@@ -2,7 +2,7 @@
 
 // The options and the environment variables that every protocol shares.
 
-const { aDuration, expecting } = require('../arguments.js')
+const { aDuration, aFunction, expecting } = require('../arguments.js')
 const { messageOf } = require('../text.js')
 
 /** @typedef {import('../../types/network.js').NetworkOptions} NetworkOptions */
@@ -50,11 +50,25 @@ const NETWORK_OPTIONS = {
   stallTimeout: aDuration,
   user: expecting('a string', isString),
   password: expectingSecret('a string', isString),
+  urlPassword: expectingSecret('a string', isString),
+  askPassword: aFunction,
   secretsFor: someHosts,
   netrc: expecting('a boolean or a path', (value) => typeof value === 'boolean' || (isString(value) && value !== '')),
 }
 
-const TLS_OPTIONS = { ca: somePem, cert: somePem, key: expectingSecret('PEM text or bytes', isText) }
+/** @param {string} one */
+const oneOrMore = (one) =>
+  expecting(
+    `${one}, or an array of at least one`,
+    (value) => [value].flat().length > 0 && [value].flat().every(isString),
+  )
+
+const TLS_OPTIONS = {
+  ca: somePem,
+  cert: somePem,
+  key: expectingSecret('PEM text or bytes', isText),
+  pinnedCert: oneOrMore('a fingerprint'),
+}
 
 /**
  * Without a byte order mark or a lone surrogate.
@@ -107,18 +121,24 @@ function readNetrc(netrc) {
  */
 function networkSettings(options, readNetrc) {
   const { connectTimeout = DEFAULT_TIMEOUT, stallTimeout = DEFAULT_TIMEOUT, user, password, netrc = false } = options
+  const { urlPassword, pinnedCert = [] } = options
+  if (urlPassword !== undefined && (user ?? password) !== undefined) {
+    throw optionError('urlPassword', 'cannot go with `user` or `password`')
+  }
   const { env } = process
   return {
     connectTimeout: Math.min(connectTimeout, LONGEST_TIMEOUT),
     stallTimeout: Math.min(stallTimeout, LONGEST_TIMEOUT),
     user,
-    password,
+    password: password ?? urlPassword,
+    passwordNeedsUser: urlPassword !== undefined,
     secretsFor: options.secretsFor === undefined ? undefined : [options.secretsFor].flat(),
     netrc: readNetrc(netrc),
     tls: {
       ca: joinPem(options.ca),
       cert: joinPem(options.cert),
       key: joinPem(options.key),
+      pins: [pinnedCert].flat().map(textOf),
       extraCaFile: env.NODE_EXTRA_CA_CERTS,
       rootsFile: env.SSL_CERT_FILE || undefined,
       rootsFolders: env.SSL_CERT_DIR || undefined,
@@ -140,6 +160,7 @@ module.exports = {
   isText,
   netrcReader,
   networkSettings,
+  oneOrMore,
   optionError,
   textOf,
 }

@@ -35,6 +35,7 @@ pub struct Settings {
     proxies: proxy::Variables,
     user: Option<String>,
     password: Option<String>,
+    password_needs_user: bool,
     secrets_for: Option<Vec<String>>,
     /// The file's text.
     netrc: String,
@@ -44,6 +45,8 @@ pub struct Dialer {
     tls: Tls,
     proxies: Proxies,
     pub given_login: Login,
+    /// Whether the given password is only for URLs that name a user.
+    pub password_needs_user: bool,
     pub secrets_for: Option<Vec<WildMatch>>,
     netrc: Netrc,
     pub connect_timeout: Duration,
@@ -56,6 +59,7 @@ impl Dialer {
             tls: Tls::new(settings.tls)?,
             proxies: Proxies::new(settings.proxies)?,
             given_login: Login { user: settings.user.map(Into::into), password: settings.password.map(Into::into) },
+            password_needs_user: settings.password_needs_user,
             secrets_for: settings
                 .secrets_for
                 .map(|hosts| hosts.iter().map(|host| WildMatch::new_case_insensitive(host)).collect()),
@@ -102,7 +106,7 @@ impl Dialer {
         if proxy.scheme != "https" {
             return Ok(tcp);
         }
-        Ok(Box::new(self.secure(tcp, address.host, self.tls.anonymous_config()?.into()).await?))
+        Ok(Box::new(self.secure(tcp, address.host, self.tls.proxy_config()?.into()).await.map_err(of_proxy)?))
     }
 
     async fn tunnel(&self, proxy: &Proxy, server: Address<'_>) -> Result<Box<dyn Stream>> {
@@ -163,7 +167,8 @@ impl Dialer {
             let entry = self.netrc.find(Some(host), of_url.user.as_deref());
             return of_url.or(entry.unwrap_or(&Login::default()));
         }
-        let login = of_url.or(&self.given_login);
+        let login =
+            if self.password_needs_user && of_url.user.is_none() { of_url } else { of_url.or(&self.given_login) };
         let user = login.user.as_deref();
         match self.netrc.find(Some(host), user).or_else(|| self.netrc.find(None, user)) {
             Some(entry) => login.or(entry),

@@ -14,7 +14,8 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_native_certs::load_certs_from_paths;
 use serde::Deserialize;
 
-use super::verifier::Verifier;
+use super::pins::Pin;
+use super::verifier::{Distrust, Verifier};
 use crate::model::{Code, Failure, Result};
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
@@ -35,6 +36,7 @@ pub struct Settings {
     ca: Option<String>,
     cert: Option<String>,
     key: Option<String>,
+    pins: Vec<String>,
     /// NODE_EXTRA_CA_CERTS
     extra_ca_file: Option<String>,
     /// SSL_CERT_FILE
@@ -48,8 +50,9 @@ pub struct Tls {
     /// As in Node, these replace every other root.
     ca: Option<Vec<CertificateDer<'static>>>,
     identity: Option<Arc<CertifiedKey>>,
+    pins: Vec<Pin>,
     /// Reading the system's roots takes milliseconds, so it waits for the first URL that needs them.
-    verifier: OnceLock<Arc<Verifier>>,
+    verifier: OnceLock<Verifier>,
 }
 
 impl Tls {
@@ -64,29 +67,37 @@ impl Tls {
             (None, Some(_)) => return Err("`key` needs a certificate to go with it".into()),
             (Some(cert), key) => Some(parse_identity(cert, key.as_deref())?.into()),
         };
-        Ok(Self { settings, ca, identity, verifier: OnceLock::new() })
+        let pins = settings.pins.iter().map(|text| Pin::parse(text)).collect::<std::result::Result<_, _>>()?;
+        Ok(Self { settings, ca, identity, pins, verifier: OnceLock::new() })
     }
 
     /// Shows the user's certificate to a server that asks for one.
     pub fn config(&self) -> Result<ClientConfig> {
-        let mut config = self.anonymous_config()?;
+        let mut config = self.config_with(self.pins.clone())?;
         if let Some(identity) = &self.identity {
             config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity.clone()));
         }
         Ok(config)
     }
 
-    pub fn anonymous_config(&self) -> Result<ClientConfig> {
+    /// Neither the user's certificate nor the pins are meant for a proxy.
+    pub fn proxy_config(&self) -> Result<ClientConfig> {
+        self.config_with(Vec::new())
+    }
+
+    fn config_with(&self, pins: Vec<Pin>) -> Result<ClientConfig> {
         let verifier = match self.verifier.get() {
             Some(verifier) => verifier,
             None => {
-                let verifier = Arc::new(self.load_verifier()?);
+                let verifier = self.load_verifier()?;
                 self.verifier.get_or_init(|| verifier)
             }
         };
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
         let builder = builder.map_err(|error| refused(&error))?.dangerous();
-        Ok(builder.with_custom_certificate_verifier(verifier.clone()).with_no_client_auth())
+        Ok(builder
+            .with_custom_certificate_verifier(Arc::new(Verifier { pins, ..verifier.clone() }))
+            .with_no_client_auth())
     }
 
     fn load_verifier(&self) -> Result<Verifier> {
@@ -100,7 +111,9 @@ impl Tls {
         };
         roots.add_parsable_certificates(named.clone());
         let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), PROVIDER.clone()).build();
-        Ok(Verifier { chains: chains.map_err(|error| refused(&error))?, named })
+        let (chains, algorithms) =
+            (chains.map_err(|error| refused(&error))?, PROVIDER.signature_verification_algorithms);
+        Ok(Verifier { chains, named, pins: Vec::new(), algorithms })
     }
 
     /// Who names roots means to trust no others, so a mistake there is never made up for.
@@ -160,6 +173,9 @@ pub(super) fn refused(error: &(dyn Error + 'static)) -> Failure {
     match rustls_error(error) {
         Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) => {
             Failure::new(Code::Tls, "TLS failed: the server does not speak TLS on this port")
+        }
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(other))) if other.0.is::<Distrust>() => {
+            Failure::caused_by(Code::Tls, "TLS failed", &*other.0)
         }
         _ => Failure::caused_by(Code::Tls, "TLS failed", error),
     }

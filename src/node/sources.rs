@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::callback::{Callback, call_back_with};
-use super::hook::{HookFunction, hook_of};
+use super::hook::{HookFunctions, hooks_of};
 use super::item::{self, ItemFields};
 use super::stream::StreamReader;
 use crate::engine::{DirectConnection, threads};
@@ -36,12 +36,12 @@ impl Sources {
         self.all.add(&name, &settings).map_err(napi::Error::from_reason)
     }
 
-    fn for_new_connection(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
-        Ok(self.all.for_new_connection(hook.map(hook_of).transpose()?.as_ref()))
+    fn for_new_connection(&self, hooks: Option<HookFunctions<'_>>) -> napi::Result<source::Sources> {
+        Ok(self.all.for_new_connection(&hooks_of(hooks)?))
     }
 
-    pub(super) fn for_new_pool(&self, hook: Option<HookFunction<'_>>) -> napi::Result<source::Sources> {
-        Ok(self.all.for_new_pool(hook.map(hook_of).transpose()?.as_ref()))
+    pub(super) fn for_new_pool(&self, hooks: Option<HookFunctions<'_>>) -> napi::Result<source::Sources> {
+        Ok(self.all.for_new_pool(&hooks_of(hooks)?))
     }
 }
 
@@ -57,9 +57,9 @@ pub struct ManualConnection {
 
 #[napi]
 impl ManualConnection {
-    #[napi(constructor, ts_args_type = "sources: Sources, hook?: (url: string, answer: HeadersAnswer) => void")]
-    pub fn new(sources: &Sources, hook: Option<HookFunction<'_>>) -> napi::Result<Self> {
-        let connection = Arc::new(Mutex::new(Some(DirectConnection::new(sources.for_new_connection(hook)?))));
+    #[napi(constructor)]
+    pub fn new(sources: &Sources, hooks: Option<HookFunctions<'_>>) -> napi::Result<Self> {
+        let connection = Arc::new(Mutex::new(Some(DirectConnection::new(sources.for_new_connection(hooks)?))));
         let closed = CancellationToken::new();
         Ok(Self { thread: threads::worker()?, connection, _guard: closed.clone().drop_guard(), closed })
     }

@@ -19,14 +19,15 @@ pub enum Secret {
 /// Those of one source.
 pub struct Secrets<'a> {
     pub given: Vec<Secret>,
-    pub hosts: Option<&'a [WildMatch]>,
+    /// It says who gets them.
+    pub dialer: Option<&'a Dialer>,
 }
 
 impl<'a> Secrets<'a> {
     /// For a protocol in which a user alone is no secret.
-    pub fn of_password(Dialer { given_login, secrets_for, .. }: &'a Dialer) -> Self {
-        let given = given_login.password.iter().map(|_| Secret::Login(given_login.clone()));
-        Self { given: given.collect(), hosts: secrets_for.as_deref() }
+    pub fn of_password(dialer: &'a Dialer) -> Self {
+        let given = dialer.given_login.password.iter().map(|_| Secret::Login(dialer.given_login.clone()));
+        Self { given: given.collect(), dialer: Some(dialer) }
     }
 }
 
@@ -40,8 +41,9 @@ struct Recipients {
 pub struct SecretGuard(Mutex<HashMap<Secret, Recipients>>);
 
 impl Secret {
-    fn is_used_for(&self, url: &Url) -> bool {
+    fn is_used_for(&self, url: &Url, dialer: &Dialer) -> bool {
         match self {
+            Self::Login(_) if dialer.password_needs_user && url.username().is_empty() => false,
             Self::Login(given) => Login::of_url(url).is_none_or(|own| own.clone().or(given) != own),
             Self::Headers => true,
         }
@@ -50,10 +52,9 @@ impl Secret {
 
 impl SecretGuard {
     /// For each listed URL, in list order. Asking again about one changes nothing.
-    pub fn judge(&self, Secrets { given, hosts }: Secrets<'_>, url: &Url) -> Result<Option<Withheld>> {
-        if given.is_empty() {
-            return Ok(None);
-        }
+    pub fn judge(&self, Secrets { given, dialer }: Secrets<'_>, url: &Url) -> Result<Option<Withheld>> {
+        let Some(dialer) = dialer.filter(|_| !given.is_empty()) else { return Ok(None) };
+        let hosts = dialer.secrets_for.as_deref();
         let host = url.host_str().unwrap_or_default().to_lowercase();
         let (usual_port, is_encrypted) = match url.scheme() {
             "http" => (80, false),
@@ -68,7 +69,7 @@ impl SecretGuard {
         let is_named = |pattern: &WildMatch| names.iter().any(|name| pattern.matches(name));
         let (mut all, mut withheld) = (self.0.lock(), None);
         for secret in given {
-            let is_used = secret.is_used_for(url);
+            let is_used = secret.is_used_for(url, dialer);
             let Recipients { first, encrypted } = all.entry(secret).or_default();
             if hosts.is_some_and(|hosts| !hosts.iter().any(is_named)) {
                 withheld = withheld.or(is_used.then_some(Withheld::OtherHost));

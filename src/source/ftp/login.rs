@@ -14,6 +14,8 @@ enum Stop {
     Failed(Failure),
     /// Commands that were sent together were dropped or mixed up. No password has been refused.
     Garbled,
+    /// An empty one would count as a failed login.
+    NoPassword,
 }
 
 impl From<Failure> for Stop {
@@ -25,11 +27,16 @@ impl From<Failure> for Stop {
 type Step<T> = std::result::Result<T, Stop>;
 
 pub async fn log_in(server: &Arc<FtpServer>) -> Result<FtpConnection> {
-    // Only commands that are sent together can be garbled, so this goes round twice at most.
+    // Only commands that are sent together can be garbled, and a password is given once, so this ends.
     loop {
         match attempt(server).await {
             Ok(connection) => return Ok(connection),
             Err(Stop::Garbled) => server.known.lock().pipelines = Some(false),
+            Err(Stop::NoPassword) if server.ask_for_password().await? => {}
+            Err(Stop::NoPassword) => {
+                let failure = Failure::new(Code::Login, "The server asks for a password, and none was given");
+                return Err(remember(server, failure));
+            }
             Err(Stop::Failed(failure)) => return Err(explain(failure)),
         }
     }
@@ -48,7 +55,7 @@ fn check_not_refused(server: &FtpServer) -> Result<()> {
 
 async fn attempt(server: &Arc<FtpServer>) -> Step<FtpConnection> {
     let user = Command::with("USER", &server.user)?;
-    let password = server.password.as_ref().map(|password| Command::with("PASS", password)).transpose()?;
+    let password = server.password().map(|password| Command::with("PASS", &password)).transpose()?;
     check_not_refused(server)?;
     let mut connection = FtpConnection::new(server.clone(), greet(server).await?);
     check_not_refused(server)?;
@@ -69,12 +76,7 @@ async fn attempt(server: &Arc<FtpServer>) -> Step<FtpConnection> {
         } else if !reply.wants_more() {
             return Err(refusal(server, reply).into());
         } else if commands.is_empty() {
-            // An empty one would count as a failed login.
-            return Err(remember(
-                server,
-                Failure::new(Code::Login, "The server asks for a password, and none was given"),
-            )
-            .into());
+            return Err(Stop::NoPassword);
         }
     }
     let credentials = commands.len();
@@ -178,7 +180,7 @@ async fn set_up(connection: &mut FtpConnection, commands: &[Command], are_sent: 
 fn refusal(server: &FtpServer, mut reply: Reply) -> Failure {
     let is_full = reply.says_full();
     // Some servers repeat the command that they refuse.
-    let password = String::from_utf8_lossy(server.password.as_deref().unwrap_or_default());
+    let password = String::from_utf8_lossy(&server.password().unwrap_or_default()).into_owned();
     for line in reply.lines.iter_mut().filter(|_| !password.is_empty()) {
         *line = String::from_utf8_lossy(line).replace(&*password, "***").into_bytes();
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::model::{Failure, Zone};
-use crate::net::{Dialer, Login};
+use crate::model::{Failure, Result, Zone};
+use crate::net::{Account, Dialer, Login, Questions};
 use crate::source::Endpoint;
 
 pub fn default_port(scheme: &str) -> u16 {
@@ -18,7 +18,8 @@ pub struct FtpServer {
     pub host: String,
     pub port: u16,
     pub user: Vec<u8>,
-    pub password: Option<Vec<u8>>,
+    password: Option<Vec<u8>>,
+    questions: Arc<Questions>,
     pub known: Mutex<Known>,
 }
 
@@ -44,14 +45,28 @@ pub struct Known {
 }
 
 impl FtpServer {
-    pub fn new(dialer: Arc<Dialer>, endpoint: &Endpoint) -> Self {
+    pub fn new(dialer: Arc<Dialer>, questions: Arc<Questions>, endpoint: &Endpoint) -> Self {
         let Endpoint { scheme, host, port, user, password, is_foreign } = endpoint.clone();
         let Login { user, password } = dialer.login(&host, Login { user, password }, is_foreign);
         let user = user.unwrap_or_else(|| "anonymous".into());
         let is_anonymous = user.eq_ignore_ascii_case(b"anonymous") || user.eq_ignore_ascii_case(b"ftp");
         let password = password.or_else(|| is_anonymous.then(|| "ftp@example.com".into()));
         let port = port.unwrap_or(default_port(&scheme));
-        Self { dialer, scheme, host, port, user, password, known: Mutex::default() }
+        Self { dialer, scheme, host, port, user, password, questions, known: Mutex::default() }
+    }
+
+    pub fn password(&self) -> Option<Vec<u8>> {
+        self.password.clone().or_else(|| self.questions.known_password(self.account()).map(String::into_bytes))
+    }
+
+    /// Whether the user gives one.
+    pub async fn ask_for_password(&self) -> Result<bool> {
+        Ok(self.questions.password(self.account()).await?.is_some())
+    }
+
+    fn account(&self) -> Account {
+        let user = String::from_utf8_lossy(&self.user).into_owned();
+        Account { scheme: self.scheme.clone(), host: self.host.clone(), port: self.port, user }
     }
 
     /// RFC 3659 asks for UTC, but servers from before it may give any time in their own zone.
