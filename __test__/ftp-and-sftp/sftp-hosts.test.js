@@ -122,6 +122,17 @@ test('a server with only weak algorithms is refused, and they are named', async 
   }
 })
 
+test('an RSA key signs with SHA-1 only when that is asked for', async (t) => {
+  const login = (context) => (context.hashAlgo ? context.reject(['publickey']) : takes.key(RSA)(context))
+  const { urls, attempts } = await serveSftp(t, FILES, { login })
+  const source = { hostKey: HOST_KEY.public, privateKey: RSA.private }
+  assert.equal((await failureOf(fetchAll(urls, { source }))).code, 'ERR_LOGIN')
+  assert.ok(attempts.every(({ hashAlgo }) => hashAlgo?.startsWith('sha') && hashAlgo !== 'sha1'))
+  assert.deepEqual(await fetchAll(urls, { source: { ...source, algorithms: { userKey: 'ssh-rsa' } } }), FILES)
+  const without = await failureOf(fetchAll(urls, { source: { ...source, algorithms: { userKey: '-rsa-*' } } }))
+  assert.match(without.message, /A key was not offered, since it would sign with rsa-sha2/)
+})
+
 test('~/.ssh/config gives the address, the user and the keys', async (t) => {
   const { port, attempts } = await serveSftp(t, FILES, { login: takes.key(OTHER) })
   useHome(t, {
@@ -149,10 +160,11 @@ test("the URL's port comes before the configuration's, and HostKeyAlias names th
 test('a jump host or a proxy command is never bypassed', async (t) => {
   const server = await serveSftp(t, FILES)
   for (const [config, code] of [
-    ['Host 127.*\nProxyJump gate', 'ERR_PROXY'],
-    ['\nproxycommand=nc %h %p', 'ERR_PROXY'],
-    ['Match host 127.0.0.1 user me\nProxyJump gate', 'ERR_PROXY'],
-    ['Match final all\nProxyJump gate', 'ERR_PROXY'],
+    ['Host 127.*\nProxyJump gate:port', 'ERR_SSH_CONFIG'],
+    ['\nproxycommand=false', 'ERR_PROXY'],
+    ['Match host 127.0.0.1 user me\nProxyCommand false', 'ERR_PROXY'],
+    ['Match final all\nProxyCommand false', 'ERR_PROXY'],
+    ['ProxyUseFdpass yes\nProxyCommand false', 'ERR_SSH_CONFIG'],
     ['Match exec "exit 1"\nProxyJump gate', 'ERR_SSH_CONFIG'],
     ['\nHost "open', 'ERR_SSH_CONFIG'],
   ]) {

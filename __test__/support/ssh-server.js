@@ -54,6 +54,7 @@ function isSignedBy({ parsed }, { method, key, blob, signature, hashAlgo }) {
  * - `hostKeys` and `algorithms` are the server's.
  * - `greet(socket, usual)` gets each new socket, and `login(context, client)` each attempt, as ssh2 gives it.
  * - `admit(state)` says whether a client may open a session, and `start(accept, reject)` replaces the SFTP server.
+ * - `forwards` makes it a jump host, to ports on this machine. `forwarded` then lists what was asked for.
  * - `on` and `limits` are for `SftpSession`.
  */
 async function serveSftp(t, files, script = {}) {
@@ -64,7 +65,16 @@ async function serveSftp(t, files, script = {}) {
   const hangUp = () => {
     for (const socket of state.open) socket.destroy()
   }
-  Object.assign(state, { files: { ...files }, times: {}, urls, sent, hangUp, attempts: [], sessions: new Set() })
+  Object.assign(state, {
+    files: { ...files },
+    times: {},
+    urls,
+    sent,
+    hangUp,
+    attempts: [],
+    forwarded: [],
+    sessions: new Set(),
+  })
 
   function openSession(accept, reject, client) {
     if (script.admit?.(state) === false) return reject()
@@ -75,9 +85,24 @@ async function serveSftp(t, files, script = {}) {
       client.on('close', () => state.sessions.delete(session))
     })
   }
+  function forward(accept, reject, { destIP, destPort }) {
+    state.forwarded.push(`${destIP}:${destPort}`)
+    const socket = net.connect({ host: '127.0.0.1', port: destPort, noDelay: true }).once('error', reject)
+    socket.on('connect', () => {
+      const channel = accept()
+      socket.off('error', reject).on('error', () => {})
+      socket.on('close', () => channel?.close())
+      channel
+        ?.on('close', () => socket.destroy())
+        .pipe(socket)
+        .pipe(channel)
+    })
+    t.after(() => socket.destroy())
+  }
   const ssh = new Server({ hostKeys: hostKeys.map((key) => key.private), algorithms }, (client) => {
     client.on('error', () => {})
     client.on('session', (accept, reject) => openSession(accept, reject, client))
+    if (script.forwards) client.on('tcpip', forward)
     client.on('authentication', (context) => {
       state.attempts.push(context)
       login(context, client)

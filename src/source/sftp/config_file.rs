@@ -25,10 +25,24 @@ const DECISIVE: &[&str] = &[
     "globalknownhostsfile",
     "revokedhostkeys",
 ];
-const OTHERS: &[&str] =
-    &["identityfile", "identitiesonly", "identityagent", "canonicalizehostname", "canonicaldomains"];
+const OTHERS: &[&str] = &[
+    "identityfile",
+    "identitiesonly",
+    "identityagent",
+    "canonicalizehostname",
+    "canonicaldomains",
+    "stricthostkeychecking",
+    "hashknownhosts",
+    "batchmode",
+    "proxyusefdpass",
+    "kexalgorithms",
+    "hostkeyalgorithms",
+    "pubkeyacceptedalgorithms",
+    "ciphers",
+    "macs",
+];
 
-/// Whether a section applies. We run no commands, so for `Match exec` it cannot be told.
+/// Whether a section applies. The command of `Match exec` is not run, so there it cannot be told.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum Applies {
     No,
@@ -78,8 +92,16 @@ impl Reader<'_> {
                 "include" => self.include(&words()?, &place(), applies, depth)?,
                 // They are one setting, and the second is a line for a shell.
                 "proxyjump" | "proxycommand" => {
-                    let first = rest.split_whitespace().next().unwrap_or_default().trim_matches('"');
-                    self.set("proxy", Value { words: vec![first.to_lowercase()], place: place() }, applies)?;
+                    let line = if keyword == "proxyjump" { words()?.join(" ") } else { rest.trim().to_owned() };
+                    if line.is_empty() {
+                        return Err(invalid(&place(), "a value is missing"));
+                    }
+                    let kind = if line.trim_matches('"').eq_ignore_ascii_case("none") { "none" } else { &keyword };
+                    let words = vec![kind.to_owned(), line, file.to_string_lossy().into_owned()];
+                    self.set("proxy", Value { words, place: place() }, applies)?;
+                }
+                "pubkeyacceptedkeytypes" => {
+                    self.set("pubkeyacceptedalgorithms", Value { words: words()?, place: place() }, applies)?;
                 }
                 keyword => {
                     if let Some(keyword) = DECISIVE.iter().chain(OTHERS).find(|it| **it == keyword) {
@@ -111,12 +133,15 @@ impl Reader<'_> {
     }
 
     fn set(&mut self, keyword: &'static str, value: Value, applies: Applies) -> Result<()> {
-        let is_in_url = keyword == "port" && self.found.query.port.is_some()
+        let is_given = keyword == "port" && self.found.query.port.is_some()
+            || keyword == "proxy" && self.found.query.jump.is_some()
             || keyword == "user" && self.found.query.user.is_some();
-        if is_in_url || self.found.values.contains_key(keyword) {
+        if is_given || self.found.values.contains_key(keyword) {
             return Ok(());
         }
-        if applies == Applies::Unknown {
+        // Of the two that it may be, the stricter one is safe.
+        let is_stricter = keyword == "stricthostkeychecking" && !value.words[0].eq_ignore_ascii_case("accept-new");
+        if applies == Applies::Unknown && !is_stricter {
             let is_harmless = !DECISIVE.contains(&keyword) || keyword == "proxy" && value.words[0] == "none";
             let problem = "it is under a Match, such as Match exec, that cannot be decided here";
             return if is_harmless { Ok(()) } else { Err(invalid(&value.place, problem)) };

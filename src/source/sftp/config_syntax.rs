@@ -58,8 +58,18 @@ pub fn matches_list(patterns: &str, name: &str) -> bool {
     matches(patterns.split(','), name)
 }
 
-/// Fills in `%h` and its like, and `${NAME}`. `None` if one is not known.
-pub fn expand(mut text: &str, token: impl Fn(char) -> Option<String>) -> Option<String> {
+/// Whether it is one word to any shell, no option to a program, and no pattern.
+pub fn is_plain_word(text: &str) -> bool {
+    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
+    text.starts_with(is_letter) && text.chars().all(|character| is_letter(character) || ".-+@".contains(character))
+}
+
+pub fn is_plain_host(text: &str) -> bool {
+    is_plain_word(text) || text.parse::<std::net::Ipv6Addr>().is_ok()
+}
+
+/// Fills in `%h` and its like, and `${NAME}` if it `has_variables`. `None` if one is not known.
+pub fn expand(mut text: &str, has_variables: bool, mut token: impl FnMut(char) -> Option<String>) -> Option<String> {
     let mut expanded = String::new();
     while let Some(character) = text.chars().next() {
         text = &text[character.len_utf8()..];
@@ -67,7 +77,7 @@ pub fn expand(mut text: &str, token: impl Fn(char) -> Option<String>) -> Option<
             let letter = text.chars().next()?;
             expanded += &if letter == '%' { "%".to_owned() } else { token(letter)? };
             text = &text[letter.len_utf8()..];
-        } else if let ('$', Some(rest)) = (character, text.strip_prefix('{')) {
+        } else if let ('$', Some(rest), true) = (character, text.strip_prefix('{'), has_variables) {
             let (name, rest) = rest.split_once('}')?;
             expanded += &std::env::var(name).ok()?;
             text = rest;

@@ -71,8 +71,12 @@ pub fn bad_response(what: &str) -> Failure {
 /// Why a connection did not come about, or has ended.
 #[derive(Debug)]
 pub enum Refusal {
-    /// The server's key, and what is wrong with it.
-    HostKey(Box<PublicKey>, Failure),
+    /// The server's key, whether the host has none on record, and what is wrong with it.
+    HostKey {
+        key: Box<PublicKey>,
+        is_new: bool,
+        failure: Failure,
+    },
     Ssh(russh::Error),
 }
 
@@ -82,11 +86,11 @@ impl From<russh::Error> for Refusal {
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<&Refusal> for Failure {
+    fn from(refusal: &Refusal) -> Self {
         match refusal {
-            Refusal::HostKey(_, failure) => failure,
-            Refusal::Ssh(error) => of_ssh(&error),
+            Refusal::HostKey { failure, .. } => failure.clone(),
+            Refusal::Ssh(error) => of_ssh(error),
         }
     }
 }

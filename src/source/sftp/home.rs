@@ -1,7 +1,7 @@
 //! The local account, and its files.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Code, Failure, Result};
@@ -34,6 +34,29 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         Err(error) => error,
     };
     Err(Failure::caused_by(Code::SshConfig, &format!("Cannot read {}", show(path)), &error))
+}
+
+/// Whether nobody but this user and root can write to it, which `ssh` demands of its settings.
+#[cfg(unix)]
+pub fn is_own(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let owners = [0, rustix::process::getuid().as_raw()];
+    path.metadata().is_ok_and(|it| owners.contains(&it.uid()) && it.mode() & 0o022 == 0)
+}
+
+#[cfg(not(unix))]
+pub fn is_own(_: &Path) -> bool {
+    true
+}
+
+/// Its folder is made if there is none, for this user alone.
+pub fn append(path: &Path, text: &str) -> Result<()> {
+    let folder = &mut DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(folder, 0o700);
+    let _ = path.parent().map(|parent| folder.create(parent));
+    let written = File::options().append(true).create(true).open(path).and_then(|mut it| it.write_all(text.as_bytes()));
+    written.map_err(|error| Failure::caused_by(Code::SshConfig, &format!("Cannot add to {}", show(path)), &error))
 }
 
 pub fn show(path: &Path) -> String {

@@ -1,9 +1,11 @@
 //! Decides whether a server is the one that was meant.
 
-use russh::Preferred;
+use std::sync::OnceLock;
+
 use russh::keys::ssh_key::Fingerprint;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
+use super::algorithms::{Algorithms, Purpose};
 use super::failures::Refusal;
 use super::home;
 use super::host_config::{HostConfig, invalid};
@@ -44,11 +46,13 @@ pub struct Offer {
 /// The keys that one server may have: the pins if there are any, and otherwise those in `known_hosts`.
 pub struct HostKeys {
     /// As `known_hosts` spells it.
-    name: String,
+    pub name: String,
     /// As a certificate spells it.
-    host: String,
+    pub host: String,
     pins: Vec<Pin>,
     known: Vec<KnownKey>,
+    /// One that has been trusted since the files were read.
+    learnt: OnceLock<KnownKey>,
     /// Whether a key is on record for this very port, so that any other is a change.
     port_has_key: bool,
     /// Where the user would add a key.
@@ -77,18 +81,27 @@ impl HostKeys {
         let port_has_key = known.iter().any(|it| it.marker == Marker::None);
         known.extend(without_port.into_iter().filter(|it| !port_has_key || it.marker == Marker::Revoked));
         let file = config.known_hosts_files.first().map_or_else(|| "known_hosts".into(), |path| home::show(path));
-        Ok(Self { name, host, pins: pins.to_vec(), known, port_has_key, file })
+        Ok(Self { name, host, pins: pins.to_vec(), known, learnt: OnceLock::new(), port_has_key, file })
     }
 
-    pub fn offer(&self) -> Offer {
+    pub fn learn(&self, key: PublicKey) {
+        let _ = self.learnt.set(KnownKey { marker: Marker::None, key, place: self.file.clone() });
+    }
+
+    pub fn offer(&self, algorithms: &Algorithms) -> Offer {
         let pinned = self.pins.iter().filter_map(|pin| pin.kind.clone());
         let known: Vec<_> = pinned.chain(self.marked(Marker::None).map(|it| it.key.algorithm())).collect();
-        let mut keys = Preferred::DEFAULT.key.to_vec();
-        // Signatures with SHA-1 can be forged.
-        keys.retain(|kind| *kind != Algorithm::Rsa { hash: None });
+        let (mut keys, mut certificates) = (Vec::new(), Vec::new());
+        for name in algorithms.names(Purpose::HostKey) {
+            if name.contains("-cert-") {
+                certificates.extend(Algorithm::new_certificate(name));
+            } else {
+                keys.extend(Algorithm::new(name));
+            }
+        }
         keys.sort_by_key(|kind| !known.iter().any(|it| is_same_kind(it, kind)));
-        let has_authority = self.marked(Marker::Authority).next().is_some();
-        Offer { certificates: if has_authority { keys.clone() } else { Vec::new() }, keys }
+        certificates.retain(|_| self.marked(Marker::Authority).next().is_some());
+        Offer { certificates, keys }
     }
 
     /// Whether a key of another kind, which the server did not show, might be a pinned one.
@@ -102,29 +115,33 @@ impl HostKeys {
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
         };
         let key = PublicKey::new(key.clone(), "");
-        let Some(problem) = self.problem_with(&key, certificate) else { return Ok(()) };
+        let Some((problem, is_new)) = self.problem_with(&key, certificate) else { return Ok(()) };
         let (name, kind, fingerprint) = (&self.name, key.algorithm(), key.fingerprint(HashAlg::Sha256));
         let shown = quote(format!("{name}, {kind} {fingerprint}").as_bytes());
         let failure = Failure::new(Code::HostKey, format!("The host key of {shown}, {problem}"));
-        Err(Refusal::HostKey(Box::new(key), failure.with_fault(Fault::Untrusted)))
+        Err(Refusal::HostKey { key: Box::new(key), is_new, failure: failure.with_fault(Fault::Untrusted) })
     }
 
-    fn problem_with(&self, key: &PublicKey, certificate: Option<&Certificate>) -> Option<String> {
+    /// And whether that is only that the host has no key on record.
+    fn problem_with(&self, key: &PublicKey, certificate: Option<&Certificate>) -> Option<(String, bool)> {
         if !self.pins.is_empty() {
             let is_pinned = self.pins.iter().any(|pin| pin.fingerprint == key.fingerprint(HashAlg::Sha256));
-            return (!is_pinned).then(|| "is not the one that was given. Ask the server's owner which is right".into());
+            return (!is_pinned)
+                .then(|| ("is not the one that was given. Ask the server's owner which is right".into(), false));
         }
         let is_it = |known: &&KnownKey| known.key.key_data() == key.key_data();
         let signed_it = |known: &&KnownKey| certificate.is_some_and(|it| it.signature_key() == known.key.key_data());
         if let Some(KnownKey { place, .. }) = self.marked(Marker::Revoked).find(|it| is_it(it) || signed_it(it)) {
-            return Some(format!("is revoked in {place}"));
+            return Some((format!("is revoked in {place}"), false));
         }
         if self.marked(Marker::None).any(|it| is_it(&it)) || certificate.is_some_and(|it| self.vouches_for(it)) {
             return None;
         }
-        let line = format!("{} {}", self.name, key.to_openssh().unwrap_or_default()).replace(char::is_control, " ");
+        let line = known_hosts::line_for(&self.name, key);
         let same_kind = self.marked(Marker::None).find(|it| it.key.algorithm() == key.algorithm());
-        Some(match same_kind.or_else(|| self.marked(Marker::None).next()).filter(|_| self.port_has_key) {
+        let on_record = same_kind.or_else(|| self.marked(Marker::None).next()).filter(|_| self.port_has_key);
+        let on_record = on_record.or(self.learnt.get());
+        let problem = match on_record {
             Some(KnownKey { place, .. }) => format!(
                 "has changed: it is not the one in {place}. Someone may be posing as the server. \
                  If its owner confirms the new fingerprint, replace that line with: {line}"
@@ -134,7 +151,9 @@ impl HostKeys {
                 if certificate.is_some() { ", and its certificate is not valid for it" } else { "" },
                 self.file
             ),
-        })
+        };
+        // Where an authority is trusted, a certificate that fails is no first meeting.
+        Some((problem, on_record.is_none() && certificate.is_none()))
     }
 
     fn vouches_for(&self, certificate: &Certificate) -> bool {
@@ -148,6 +167,6 @@ impl HostKeys {
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &KnownKey> {
-        self.known.iter().filter(move |it| it.marker == marker)
+        self.known.iter().chain(self.learnt.get()).filter(move |it| it.marker == marker)
     }
 }

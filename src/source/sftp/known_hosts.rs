@@ -1,11 +1,16 @@
-//! Reads `known_hosts` as OpenSSH does (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT).
+//! Reads and adds to `known_hosts` as OpenSSH does (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT).
+
+use std::path::Path;
 
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use parking_lot::Mutex;
 use russh::keys::{Algorithm, PublicKey};
 
 use super::config_syntax::matches_list;
+use super::home;
+use crate::model::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker {
@@ -38,6 +43,22 @@ pub fn keys_for<'a>(text: &'a str, file: &'a str, name: &'a str) -> impl Iterato
     })
 }
 
+/// Unless the key is there already. It blocks.
+pub fn add(file: &Path, name: &str, key: &PublicKey, is_hashed: bool) -> Result<()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    let text = home::read_text(file)?.unwrap_or_default();
+    if keys_for(&text, "", name).any(|it| it.marker == Marker::None && it.key.key_data() == key.key_data()) {
+        return Ok(());
+    }
+    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    home::append(file, &format!("{line_end}{}\n", line_for(&if is_hashed { hash(name) } else { name.into() }, key)))
+}
+
+pub fn line_for(name: &str, key: &PublicKey) -> String {
+    format!("{name} {}", key.to_openssh().unwrap_or_default()).replace(char::is_control, " ")
+}
+
 /// The keys of a `RevokedHostKeys` file. `None` if a line is no key, as in the binary form of such a list.
 pub fn revoked_keys(text: &str, file: &str) -> Option<Vec<KnownKey>> {
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
@@ -61,6 +82,13 @@ pub fn parse_key(kind: &str, base64: &str) -> Option<PublicKey> {
 /// One RSA key signs with any of several hashes.
 pub fn is_same_kind(one: &Algorithm, other: &Algorithm) -> bool {
     one == other || matches!((one, other), (Algorithm::Rsa { .. }, Algorithm::Rsa { .. }))
+}
+
+fn hash(name: &str) -> String {
+    // A salt has to be different each time, and need not be secret.
+    let salt: [u8; 20] = std::array::from_fn(|_| fastrand::u8(..));
+    let hash = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), name.as_bytes());
+    format!("|1|{}|{}", STANDARD.encode(salt), STANDARD.encode(hash))
 }
 
 fn matches_hash(hashed: &str, name: &str) -> Option<bool> {

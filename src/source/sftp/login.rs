@@ -1,6 +1,5 @@
 //! Proves who the user is, in as few round trips as we can. No credential is refused twice.
 
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Dialogue};
@@ -9,6 +8,8 @@ use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg};
 use russh::{AgentAuthError, MethodKind, MethodSet};
 
 use super::agent::{self, Agent};
+use super::algorithms::Purpose;
+use super::host_config::HostConfig;
 use super::identities::Identity;
 use super::transport::Transport;
 use crate::model::{Code, Failure, Fault, Result};
@@ -45,7 +46,7 @@ impl Credential {
 pub struct Login<'a> {
     transport: &'a mut Transport,
     user: &'a str,
-    agent_socket: Option<&'a Path>,
+    config: &'a HostConfig,
     agent: Option<Agent>,
     /// Whether the last thing sent was the password. It is read once a login has been dropped for taking too long.
     awaits_verdict: &'a AtomicBool,
@@ -63,14 +64,14 @@ impl<'a> Login<'a> {
     pub fn new(
         transport: &'a mut Transport,
         user: &'a str,
-        agent_socket: Option<&'a Path>,
+        config: &'a HostConfig,
         awaits_verdict: &'a AtomicBool,
     ) -> Self {
         let (untried, accepted, refused, problems) = Default::default();
         Self {
             transport,
             user,
-            agent_socket,
+            config,
             agent: None,
             awaits_verdict,
             untried,
@@ -124,6 +125,13 @@ impl<'a> Login<'a> {
             && (method == MethodKind::None || self.allowed.as_ref().is_none_or(|it| it.contains(&method)))
     }
 
+    /// Whether the server takes a password, and has not been given one.
+    pub fn lacks_password(&self) -> bool {
+        self.allowed.is_some()
+            && !self.accepted.iter().any(Credential::is_password)
+            && (self.allows(MethodKind::Password) || self.allows(MethodKind::KeyboardInteractive))
+    }
+
     pub async fn keys_in_agent(&mut self) -> Vec<AgentIdentity> {
         self.connect_agent().await;
         let Some(agent) = &mut self.agent else { return Vec::new() };
@@ -131,7 +139,7 @@ impl<'a> Login<'a> {
     }
 
     async fn connect_agent(&mut self) {
-        if let (None, Some(socket)) = (&self.agent, self.agent_socket) {
+        if let (None, Some(socket)) = (&self.agent, &self.config.agent_socket) {
             self.agent = agent::connect(socket, self.transport).await;
         }
     }
@@ -141,11 +149,13 @@ impl<'a> Login<'a> {
         let user = self.user;
         Ok(Some(match credential {
             Credential::Identity(Identity::Key(key)) => {
-                let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
+                let Some(hash) = self.hash_for(key.algorithm(), false).await? else { return Ok(None) };
+                let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
                 self.transport.ssh.authenticate_publickey_direct(user, key).await?
             }
             Credential::Identity(Identity::Certified(key, certificate)) => {
-                let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
+                let Some(hash) = self.hash_for(key.algorithm(), true).await? else { return Ok(None) };
+                let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
                 self.transport.ssh.authenticate_openssh_cert(user, key, (**certificate).clone()).await?
             }
             Credential::Identity(Identity::InAgent(identity)) => return self.sign_in_agent(identity).await,
@@ -155,15 +165,33 @@ impl<'a> Login<'a> {
         }))
     }
 
-    async fn hash_for(&mut self, kind: Algorithm) -> std::result::Result<Option<HashAlg>, russh::Error> {
-        Ok(if kind.is_rsa() { self.transport.ssh.best_supported_rsa_hash().await?.flatten() } else { None })
+    /// `None` if such a key may not sign for this server.
+    async fn hash_for(
+        &mut self,
+        kind: Algorithm,
+        is_certified: bool,
+    ) -> std::result::Result<Option<Option<HashAlg>>, russh::Error> {
+        let (algorithms, is_rsa) = (&self.config.algorithms, kind.clone().is_rsa());
+        let best = if is_rsa { self.transport.ssh.best_supported_rsa_hash().await? } else { None };
+        let signature = algorithms.signature(kind, is_certified, best);
+        let (problem, name) = match &signature {
+            Err(name) => (format!("A key was not offered, since it would sign with {name}"), name.as_str()),
+            Ok(Some(_)) if best.is_none() => ("It may take an RSA key only with ssh-rsa".into(), "ssh-rsa"),
+            Ok(_) => return Ok(signature.ok()),
+        };
+        let problem = format!("{problem}. {}", algorithms.advice(Purpose::UserKey, &[name.to_owned()]));
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+        Ok(signature.ok())
     }
 
     async fn sign_in_agent(
         &mut self,
         identity: &AgentIdentity,
     ) -> std::result::Result<Option<AuthResult>, russh::Error> {
-        let hash = self.hash_for(identity.public_key().algorithm()).await?;
+        let is_certified = matches!(identity, AgentIdentity::Certificate { .. });
+        let Some(hash) = self.hash_for(identity.public_key().algorithm(), is_certified).await? else { return Ok(None) };
         self.connect_agent().await;
         let (ssh, Some(agent)) = (&mut self.transport.ssh, &mut self.agent) else { return Ok(None) };
         let result = match identity.clone() {

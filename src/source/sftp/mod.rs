@@ -1,8 +1,10 @@
 //! SFTP over SSH. A session is one socket with one channel, and carries many transfers at once.
 
 mod agent;
+mod algorithms;
 mod attributes;
 mod batch;
+mod carrier;
 mod channel;
 mod config_file;
 mod config_syntax;
@@ -10,15 +12,20 @@ mod download;
 mod failures;
 mod folder;
 mod home;
+mod hop;
 mod host_config;
 mod host_key;
 mod identities;
+mod jump;
 mod known_hosts;
 mod login;
 mod login_gate;
+mod lookup;
+mod newcomers;
 mod packet;
 mod path;
 mod pending;
+mod proxy_command;
 mod read_ahead;
 mod server;
 mod session;
@@ -37,24 +44,34 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::secrets::Secrets;
-use super::{Endpoint, HeadersHook, Session, Source};
+use super::{Endpoint, Hooks, Session, Source};
 use crate::model::{Result, Traits};
+use crate::net::Questions;
+use lookup::Lookup;
 use server::SshServer;
+use session::SftpSession;
 use settings::Settings;
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
-    Ok(Arc::new(Sftp { settings: Arc::new(Settings::parse(settings)?), servers: Mutex::default() }))
+    Ok(Sftp::start(Arc::new(Settings::parse(settings)?), Arc::default()))
 }
 
 struct Sftp {
     settings: Arc<Settings>,
+    lookup: Arc<Lookup>,
     servers: Mutex<HashMap<Endpoint, Arc<OnceCell<SshServer>>>>,
+}
+
+impl Sftp {
+    fn start(settings: Arc<Settings>, questions: Arc<Questions>) -> Arc<dyn Source> {
+        Arc::new(Self { lookup: Lookup::new(settings.clone(), questions).into(), settings, servers: Mutex::default() })
+    }
 }
 
 #[async_trait]
 impl Source for Sftp {
-    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
-        Arc::new(Self { settings: self.settings.clone(), servers: Mutex::default() })
+    fn for_new_pool(&self, hooks: &Hooks) -> Arc<dyn Source> {
+        Self::start(self.settings.clone(), hooks.questions.clone())
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
@@ -78,10 +95,12 @@ impl Source for Sftp {
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
         let cell = self.servers.lock().entry(endpoint.clone()).or_default().clone();
         let look_up = || {
-            let (settings, endpoint) = (self.settings.clone(), endpoint.clone());
-            home::off_thread(move || SshServer::look_up(settings, endpoint))
+            let (lookup, endpoint) = (self.lookup.clone(), endpoint.clone());
+            home::off_thread(move || lookup.look_up(endpoint))
         };
         let server = cell.get_or_try_init(|| async { look_up().await? }).await?;
-        Ok(Arc::new(server.open().await?))
+        let start =
+            |transport| SftpSession::start(transport, server.shared.clone(), self.settings.dialer.stall_timeout);
+        Ok(Arc::new(server.open(start).await?))
     }
 }

@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
+use tokio::runtime::Handle;
 
 use crate::net::Stream;
 
@@ -26,16 +27,18 @@ struct Shared {
 pub struct Socket(Arc<Mutex<Shared>>);
 
 /// Closes the socket when it is dropped.
-pub struct Closer(Arc<Mutex<Shared>>);
+pub struct Closer(Arc<Mutex<Shared>>, Handle);
 
 pub fn closable(stream: Box<dyn Stream>) -> (Socket, Closer) {
     let stream = Some(BufReader::with_capacity(READ_BUFFER, stream));
     let shared = Arc::new(Mutex::new(Shared { stream, waker: Waker::noop().clone() }));
-    (Socket(shared.clone()), Closer(shared))
+    (Socket(shared.clone()), Closer(shared, Handle::current()))
 }
 
 impl Closer {
     pub fn close(&self) {
+        // Dropping a jump host's channel spawns a task, and this may be any thread.
+        let _runtime = self.1.enter();
         let mut shared = self.0.lock();
         shared.stream = None;
         shared.waker.wake_by_ref();

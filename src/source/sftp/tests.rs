@@ -9,7 +9,8 @@ use super::channel::Channel;
 use super::config_file;
 use super::config_syntax::words_of;
 use super::home::Home;
-use super::host_config::{HostConfig, Query};
+use super::hop::Hop;
+use super::host_config::{HostConfig, Proxy, Query};
 use super::host_key::Pin;
 use super::known_hosts::{self, Marker};
 use super::packet::{self, Fields, Request, Splitter};
@@ -60,7 +61,15 @@ impl TestHome {
 
     fn look_up(&self, config: impl AsRef<[u8]>, host: &str) -> Result<HostConfig> {
         std::fs::write(self.0.ssh_file("config"), config).unwrap();
-        config_file::look_up(Query { home: &self.0, host, port: None, user: None, agent_socket: None })
+        config_file::look_up(Query {
+            home: &self.0,
+            host,
+            port: None,
+            user: None,
+            agent_socket: None,
+            jump: None,
+            algorithms: &[],
+        })
     }
 }
 
@@ -93,7 +102,8 @@ fn the_first_value_that_applies_wins() {
     assert_eq!(work.known_hosts_files[0], PathBuf::from(format!("{}/known", home.0.folder.display())));
     let other = home.look_up(CONFIG, "wx").unwrap();
     assert_eq!((&*other.host, other.port, other.user), ("wx", 23, None));
-    assert_eq!(home.look_up(CONFIG, "gated").unwrap_err().code, Code::Proxy);
+    let gate = Hop { user: None, host: "gate".into(), port: None };
+    assert_eq!(home.look_up(CONFIG, "gated").unwrap().proxy.unwrap().0, Proxy::Jump(vec![gate]));
 }
 
 #[test]
@@ -121,7 +131,7 @@ fn a_mangled_configuration_neither_panics_nor_hides_a_proxy() {
             }
         }
         let gated = [b"ProxyJump gate\n", &config[..]].concat();
-        assert!(home.look_up(gated, "work").is_err());
+        assert!(home.look_up(gated, "work").ok().is_none_or(|found| found.proxy.is_some()));
     }
     assert!(followed > 0 && refused > 0, "{followed} were followed and {refused} refused");
 }
@@ -249,4 +259,18 @@ fn mangled_answers_neither_panic_nor_leave_a_request_waiting() {
         }
     }
     assert!(read > refused / 4 && refused > read / 4, "{read} were read and {refused} refused");
+}
+
+#[test]
+fn an_old_server_gets_sha_1_from_an_rsa_key_only_on_request() {
+    use russh::keys::{Algorithm, HashAlg};
+    let home = TestHome::new("rsa");
+    let hash = |config: &str, best| {
+        home.look_up(config, "host").unwrap().algorithms.signature(Algorithm::Rsa { hash: None }, false, best)
+    };
+    assert_eq!(hash("", None), Ok(Some(HashAlg::Sha256)));
+    assert_eq!(hash("", Some(None)), Err("ssh-rsa".into()));
+    let asked = "PubkeyAcceptedAlgorithms +ssh-rsa";
+    assert_eq!([hash(asked, None), hash(asked, Some(None))], [Ok(None), Ok(None)]);
+    assert_eq!(hash(asked, Some(Some(HashAlg::Sha512))), Ok(Some(HashAlg::Sha512)));
 }

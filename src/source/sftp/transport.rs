@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use russh::client::{self, DisconnectReason};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelId, ChannelMsg, Disconnect, SshId, cipher, compression, kex, mac};
+use russh::{ChannelId, ChannelMsg, Disconnect, SshId, compression, kex};
 
+use super::algorithms::{Algorithms, Purpose};
+use super::carrier::Carrier;
 use super::channel::Channel;
 use super::failures::{self, BUSY, Refusal};
 use super::host_key::{HostKeys, Offer};
@@ -21,56 +24,37 @@ const CHANNEL_WINDOW: u32 = 256 << 20;
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 const LONGEST_GOODBYE: Duration = Duration::from_millis(100);
 
-/// Fastest first.
-const CIPHERS: &[cipher::Name] = &[
-    cipher::AES_128_GCM,
-    cipher::AES_256_GCM,
-    cipher::CHACHA20_POLY1305,
-    cipher::AES_128_CTR,
-    cipher::AES_192_CTR,
-    cipher::AES_256_CTR,
-];
-const MACS: &[mac::Name] = &[
-    mac::HMAC_SHA256_ETM,
-    mac::HMAC_SHA512_ETM,
-    mac::HMAC_SHA256,
-    mac::HMAC_SHA512,
-    mac::HMAC_SHA1_ETM,
-    mac::HMAC_SHA1,
-];
-/// Group exchange is last, as it takes a round trip more.
-const KEY_EXCHANGES: &[kex::Name] = &[
-    kex::MLKEM768X25519_SHA256,
-    kex::CURVE25519,
-    kex::CURVE25519_PRE_RFC_8731,
-    kex::ECDH_SHA2_NISTP256,
-    kex::ECDH_SHA2_NISTP384,
-    kex::ECDH_SHA2_NISTP521,
-    kex::DH_G14_SHA256,
-    kex::DH_G16_SHA512,
-    kex::DH_GEX_SHA256,
-    kex::EXTENSION_SUPPORT_AS_CLIENT,
-    kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
-];
+/// These go with the key exchanges.
+const EXTENSIONS: [kex::Name; 2] = [kex::EXTENSION_SUPPORT_AS_CLIENT, kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT];
 
 /// Some servers insist on one or the other, so all are always offered.
 const COMPRESSED: &[compression::Name] = &[compression::ZLIB_LEGACY, compression::ZLIB, compression::NONE];
 const UNCOMPRESSED: &[compression::Name] = &[compression::NONE, compression::ZLIB_LEGACY, compression::ZLIB];
+
+/// What a connection is to be like.
+pub struct Terms<'a> {
+    pub host_keys: Arc<HostKeys>,
+    pub offer: Offer,
+    pub algorithms: &'a Algorithms,
+    pub prefers_compression: bool,
+    /// If not, its channels are streams to other servers.
+    pub is_for_sftp: bool,
+}
 
 pub struct Transport {
     pub prefers_compression: bool,
     pub ssh: client::Handle<Receiver>,
     channel: Arc<Channel>,
     closer: Closer,
+    carrier: Mutex<Option<Arc<dyn Carrier>>>,
 }
 
 impl Transport {
     /// Agrees on keys and checks the server's. Nothing about the user has been sent when this returns.
     pub async fn connect(
         stream: Box<dyn Stream>,
-        host_keys: Arc<HostKeys>,
-        offer: Offer,
-        prefers_compression: bool,
+        carrier: Arc<dyn Carrier>,
+        Terms { host_keys, offer, algorithms, prefers_compression, is_for_sftp }: Terms<'_>,
     ) -> std::result::Result<Self, Refusal> {
         let mut config = client::Config::default();
         config.client_id = SshId::Standard(concat!("SSH-2.0-pooled_download_", env!("CARGO_PKG_VERSION")).into());
@@ -78,18 +62,19 @@ impl Transport {
         (config.keepalive_interval, config.keepalive_max) = (Some(KEEP_ALIVE), 0);
         // RFC 8270 asks for no less, and many servers have no larger group.
         config.gex = client::GexParams::new(2048, 3072, 8192)?;
-        config.preferred.kex = KEY_EXCHANGES.into();
+        config.preferred.kex = named(algorithms, Purpose::Kex).chain(EXTENSIONS).collect();
         config.preferred.key = offer.keys.into();
         config.preferred.host_key_certificates = offer.certificates.into();
-        config.preferred.cipher = CIPHERS.into();
-        config.preferred.mac = MACS.into();
+        config.preferred.cipher = named(algorithms, Purpose::Cipher).collect();
+        config.preferred.mac = named(algorithms, Purpose::Mac).collect();
         config.preferred.compression = if prefers_compression { COMPRESSED } else { UNCOMPRESSED }.into();
         let ((socket, closer), channel) = (socket::closable(stream), Channel::new());
-        let receiver = Receiver { host_keys, channel: channel.clone(), splitter: Splitter::default() };
+        let receiver = Receiver { host_keys, channel: channel.clone(), splitter: is_for_sftp.then(Splitter::default) };
         Ok(Self {
             ssh: client::connect_stream(Arc::new(config), socket, receiver).await?,
             channel,
             closer,
+            carrier: Some(carrier).into(),
             prefers_compression,
         })
     }
@@ -97,6 +82,12 @@ impl Transport {
     /// Once the connection has ended: why.
     pub async fn ended(&self) -> Failure {
         self.channel.failed().await
+    }
+
+    pub async fn answers_within(&self, time: Duration) -> bool {
+        // `russh` also ends the wait for an answer when the connection ends.
+        let answer = tokio::time::timeout(time, self.ssh.send_ping()).await;
+        matches!(answer, Ok(Ok(()))) && self.channel.failure().is_none() && !self.ssh.is_closed()
     }
 
     pub async fn start_sftp(&self, stall_timeout: Duration) -> Result<Arc<Channel>> {
@@ -132,22 +123,32 @@ impl Transport {
         };
         let _ = tokio::time::timeout(LONGEST_GOODBYE, goodbye).await;
         self.closer.close();
+        let carrier = self.carrier.lock().take();
+        if let Some(carrier) = carrier {
+            carrier.close().await;
+        }
     }
+}
+
+fn named<'a, Name: TryFrom<&'a str>>(algorithms: &'a Algorithms, purpose: Purpose) -> impl Iterator<Item = Name> {
+    algorithms.names(purpose).filter_map(|name| name.try_into().ok())
 }
 
 /// Is called by the connection's task with what the server sends.
 pub struct Receiver {
     host_keys: Arc<HostKeys>,
     channel: Arc<Channel>,
-    splitter: Splitter,
+    /// A jump host has none, and outlives its channels.
+    splitter: Option<Splitter>,
 }
 
 type Handled<T = ()> = std::result::Result<T, Refusal>;
 
 impl Receiver {
     fn receive(&mut self, mut data: &[u8]) -> Result<()> {
+        let Some(splitter) = &mut self.splitter else { return Ok(()) };
         self.channel.note_progress();
-        while let Some(packet) = self.splitter.next(&mut data)? {
+        while let Some(packet) = splitter.next(&mut data)? {
             self.channel.deliver(packet)?;
         }
         Ok(())
@@ -169,7 +170,9 @@ impl client::Handler for Receiver {
     }
 
     async fn channel_eof(&mut self, _: ChannelId, _: &mut client::Session) -> Handled {
-        self.channel.fail(failures::hung_up());
+        if self.splitter.is_some() {
+            self.channel.fail(failures::hung_up());
+        }
         Ok(())
     }
 
@@ -180,7 +183,7 @@ impl client::Handler for Receiver {
     async fn disconnected(&mut self, reason: DisconnectReason<Refusal>) -> Handled {
         self.channel.fail(match reason {
             DisconnectReason::ReceivedDisconnect(goodbye) => failures::of_goodbye(&goodbye),
-            DisconnectReason::Error(refusal) => refusal.into(),
+            DisconnectReason::Error(refusal) => Failure::from(&refusal),
         });
         Ok(())
     }

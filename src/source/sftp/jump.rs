@@ -1,0 +1,104 @@
+//! A jump host. One login to it carries all the sockets behind it, and ends with the last of them.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use russh::ChannelOpenFailure;
+use tokio::sync::Mutex;
+
+use super::carrier::{Carrier, Route};
+use super::server::SshServer;
+use super::transport::Transport;
+use crate::model::{Code, Failure, Fault, Result};
+use crate::net::{Dialer, Stream};
+use crate::source::compression::Compression;
+use crate::source::quote::quote;
+
+pub struct JumpHost {
+    name: String,
+    server: SshServer,
+    patience: Duration,
+    /// Locked during a login, which then serves all who wait.
+    latest: Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    link: Weak<Link>,
+    failure: Option<(Instant, Failure)>,
+}
+
+impl JumpHost {
+    pub fn new(name: &str, server: SshServer, patience: Duration) -> Self {
+        Self { name: quote(name.as_bytes()), server, patience, latest: Mutex::default() }
+    }
+
+    /// The login that there is, unless that is `dead`, and whether it is new.
+    async fn link(&self, dead: Option<&Arc<Link>>) -> Result<(Arc<Link>, bool)> {
+        let since = Instant::now();
+        let mut latest = self.latest.lock().await;
+        if let Some(link) = latest.link.upgrade().filter(|link| !dead.is_some_and(|dead| Arc::ptr_eq(dead, link))) {
+            return Ok((link, false));
+        }
+        if let Some((_, failure)) = latest.failure.as_ref().filter(|(time, _)| *time > since) {
+            return Err(failure.clone());
+        }
+        let opened = self.server.open(|transport| async { Ok(transport) }).await;
+        let link = opened.map(|transport| Arc::new(Link { name: self.name.clone(), transport }));
+        let link = link.map_err(|failure| at_jump_host(&self.name, failure));
+        latest.link = link.as_ref().map(Arc::downgrade).unwrap_or_default();
+        latest.failure = link.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
+        Ok((link?, true))
+    }
+}
+
+pub fn at_jump_host(name: &str, failure: Failure) -> Failure {
+    Failure { message: format!("At the jump host {}: {}", quote(name.as_bytes()), failure.message), ..failure }
+}
+
+#[async_trait]
+impl Route for JumpHost {
+    async fn open(&self) -> Result<Arc<dyn Carrier>> {
+        let (link, is_new) = self.link(None).await?;
+        // Without asking, a jump host that has gone silent could not be told from a silent server behind it.
+        if is_new || link.transport.answers_within(self.patience).await {
+            return Ok(link);
+        }
+        Ok(self.link(Some(&link)).await?.0)
+    }
+}
+
+struct Link {
+    name: String,
+    transport: Transport,
+}
+
+#[async_trait]
+impl Carrier for Link {
+    async fn dial(&self, _: &Dialer, host: &str, port: u16, compression: &Compression) -> Result<Box<dyn Stream>> {
+        let began = Instant::now();
+        // The origin is the one that `ssh -W` names.
+        let refusal = match self.transport.ssh.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65535).await {
+            Ok(channel) => {
+                compression.note_round_trip(began.elapsed());
+                return Ok(Box::new(channel.into_stream()));
+            }
+            Err(russh::Error::ChannelOpenFailure(refusal)) => refusal,
+            Err(_) => return Err(at_jump_host(&self.name, self.transport.ended().await)),
+        };
+        let (code, fault, problem) = match refusal {
+            ChannelOpenFailure::ConnectFailed => (Code::ConnectionFailed, Fault::Unreachable, "cannot connect"),
+            ChannelOpenFailure::ResourceShortage => (Code::ConnectionFailed, Fault::Crowded, "is too busy to connect"),
+            _ => (Code::Proxy, Fault::Permanent, "does not allow forwarding"),
+        };
+        let message = format!("The jump host {} {problem} to {} port {port}", self.name, quote(host.as_bytes()));
+        Err(Failure::new(code, message).with_fault(fault))
+    }
+
+    async fn close(self: Arc<Self>) {
+        if let Some(link) = Arc::into_inner(self) {
+            link.transport.close().await;
+        }
+    }
+}
