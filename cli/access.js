@@ -3,7 +3,8 @@
 // The flags that get a run into a server: logins, headers, keys, certificates and the proxy.
 
 const { LineDecoder } = require('./lists/lines.js')
-const { askSecret } = require('./prompt.js')
+const { ask } = require('./prompt.js')
+const { askPassword, confirmHostKey } = require('./questions.js')
 const { readFile } = require('./values.js')
 
 /** @typedef {import('./flags.js').Flags} Flags */
@@ -23,35 +24,52 @@ async function accessFrom(flags) {
       process.env[name] = process.env[name.toUpperCase()] = flags.proxy
     }
   }
-  const tls = { ca: file('cacert'), cert: file('cert'), key: file('key') }
+  const tls = { ca: file('cacert'), cert: file('cert'), key: file('key'), pinnedCert: flags['pinned-cert'] }
   const privateKey = file('identity')
   const web = headersAndCookies(flags)
-  const login = { ...(await loginFrom(flags)), netrc: flags['netrc-file'] ?? (flags.netrc || undefined) }
+  const { user, password } = await loginFrom(flags)
+  const common = { user, askPassword, netrc: flags['netrc-file'] ?? (flags.netrc || undefined) }
+  // A password alone must not go to an anonymous login. SSH has none, and finds its user in ~/.ssh/config.
+  const login = { ...common, ...(user === undefined ? { urlPassword: password } : { password }) }
+  const hosts = { hostKey: flags['host-key'], confirmHostKey, jump: flags.jump, jumpHostKey: flags['jump-host-key'] }
   return {
     http: { ...login, ...tls, ...web },
     ftp: { ...login, ...tls },
-    sftp: { ...login, privateKey, passphrase: await passphraseFor(privateKey), hostKey: flags['host-key'] },
+    sftp: { ...common, password, ...hosts, privateKey, passphrase: await passphraseFor(privateKey) },
   }
 }
 
 /** @param {Flags} flags */
-async function loginFrom({ user, password, identity }) {
-  if (user === undefined) {
-    if (password !== undefined) throw new Error('--password goes with --user')
-    return {}
+async function loginFrom({ user, password, 'password-file': passwordFile, identity, urls, input }) {
+  if (passwordFile !== undefined) {
+    if (password !== undefined) throw new Error('Choose one of --password and --password-file')
+    password = readPassword(passwordFile)
   }
-  const colon = user.indexOf(':')
-  if (colon >= 0 && password === undefined) return { user: user.slice(0, colon), password: user.slice(colon + 1) }
-  // With a key, or with no terminal, a user alone may be enough.
-  if (identity === undefined) password ??= (await askSecret('Password: ')) || undefined
+  const colon = user?.indexOf(':') ?? -1
+  if (colon >= 0 && password === undefined) return { user: user?.slice(0, colon), password: user?.slice(colon + 1) }
+  password ??= process.env.POOLED_DOWNLOAD_PASSWORD || undefined
+  // An SSH server says when it needs one, but a web server may just hide its files.
+  const mayHaveKey = identity !== undefined || (!input && urls.every((url) => /^sftp:/i.test(url)))
+  if (user !== undefined && !mayHaveKey) password ??= (await ask('Password: ', { isSecret: true })) || undefined
   return { user, password }
+}
+
+/**
+ * Spaces are kept, since a password may have them.
+ * @param {string} path
+ */
+function readPassword(path) {
+  const lines = readLines('--password-file', path).filter((line) => line.trim() !== '')
+  if (lines.length !== 1) throw new Error(`Expected the file of --password-file to have one line, got ${lines.length}`)
+  if (/[\0\ufffd]/.test(lines[0])) throw new Error('Expected the file of --password-file to be text in UTF-8')
+  return lines[0]
 }
 
 /** @param {Buffer | undefined} key */
 async function passphraseFor(key) {
   const given = process.env.POOLED_DOWNLOAD_PASSPHRASE || undefined
   if (given !== undefined || key === undefined || !isEncrypted(key.toString())) return given
-  const typed = await askSecret('Passphrase for the key of --identity: ')
+  const typed = await ask('Passphrase for the key of --identity: ', { isSecret: true })
   if (typed) return typed
   throw new Error('The key of --identity needs a passphrase. Set POOLED_DOWNLOAD_PASSPHRASE, or run on a terminal')
 }

@@ -5,6 +5,7 @@ const { urlOf } = require('../lib/item.js')
 const { printable, showUrl } = require('../lib/text.js')
 const { clock, plural, size } = require('./format.js')
 const { printNews } = require('./output.js')
+const { shareTerminalWith } = require('./prompt.js')
 
 /** @typedef {import('../index.js').Progress} Progress */
 
@@ -26,10 +27,26 @@ class Display {
    */
   #lines = []
   #samples = [{ at: 0, done: 0, bytes: 0 }]
+  /**
+   * While a question is open: what waits to be printed.
+   * @type {string | undefined}
+   */
+  #heldBack
 
   constructor() {
     // The first test spares a quiet run the loading of Node's streams.
     this.#isTerminal = fstatSync(2).isCharacterDevice() && process.stderr.isTTY && process.env.TERM !== 'dumb'
+    shareTerminalWith(this)
+  }
+
+  pause() {
+    this.removeBar()
+    this.#heldBack = ''
+  }
+
+  resume() {
+    if (this.#heldBack) printNews(this.#heldBack)
+    this.#heldBack = undefined
   }
 
   /** The time since the start. */
@@ -42,6 +59,7 @@ class Display {
    * @param {Progress} progress
    */
   isDue({ waiting }) {
+    if (this.#heldBack !== undefined) return false
     if (this.#isTerminal) return this.seconds >= 0.1
     // A log need not be silent for long about why nothing happens.
     const isFirstLongWait = this.#lastLineAt === 0 && waiting !== undefined && waiting.ms >= 5000
@@ -98,7 +116,8 @@ class Display {
 
   /** @param {string} line */
   print(line) {
-    printNews(`${this.#erasure}${line}\n${this.#drawing}`)
+    if (this.#heldBack !== undefined) this.#heldBack += `${line}\n`
+    else printNews(`${this.#erasure}${line}\n${this.#drawing}`)
   }
 
   /** The next update draws it again. */

@@ -1,28 +1,83 @@
 'use strict'
 
+// Questions on the terminal, one at a time.
+
 const { openSync } = require('fs')
 
+/** @typedef {{ pause(): void, resume(): void }} Screen */
+
 /**
- * Asks without showing what is typed. Gives nothing if there is no terminal.
- * @param {string} question
+ * Whatever else draws on the terminal.
+ * @type {Screen | undefined}
+ */
+let screen
+/** @type {Promise<unknown>} */
+let latest = Promise.resolve()
+/** @type {import('readline').Interface | undefined} */
+let reader
+let isOver = false
+
+/** @param {Screen} other It is paused while a question is open. */
+function shareTerminalWith(other) {
+  screen = other
+}
+
+/**
+ * Gives nothing if there is no terminal, or no answer.
+ * @param {string} question Its last line is the prompt.
+ * @param {{ isSecret?: boolean, until?: (answer: string) => boolean }} [options] It is asked again `until` that holds.
  * @returns {Promise<string | undefined>}
  */
-async function askSecret(question) {
-  if (!process.stderr.isTTY) return undefined
-  const input = openTerminal()
-  if (input === undefined) return undefined
-  // With no output, readline echoes nothing.
-  const reader = require('readline').createInterface({ input, terminal: true })
-  process.stderr.write(question)
-  reader.on('SIGINT', () => {
-    reader.close()
+function ask(question, { isSecret = false, until = () => true } = {}) {
+  const answer = latest.then(async () => {
+    const input = isOver || !process.stderr.isTTY ? undefined : openTerminal()
+    if (input === undefined) return undefined
+    const promptAt = question.lastIndexOf('\n') + 1
+    screen?.pause()
+    process.stderr.write(question.slice(0, promptAt))
+    try {
+      return await read(input, question.slice(promptAt), isSecret, until)
+    } finally {
+      input.destroy()
+      screen?.resume()
+    }
+  })
+  latest = answer.catch(() => {})
+  return answer
+}
+
+/**
+ * @param {import('tty').ReadStream} input
+ * @param {string} prompt
+ * @param {boolean} isSecret
+ * @param {(answer: string) => boolean} until
+ */
+async function read(input, prompt, isSecret, until) {
+  // With no output, readline echoes nothing. For other answers, the terminal's own echo and editing will do.
+  const lines = require('readline').createInterface({ input, terminal: isSecret })
+  reader = lines.on('SIGINT', () => {
+    endQuestions()
     process.kill(process.pid, 'SIGINT')
   })
-  const answer = await new Promise((resolve) => reader.once('line', resolve).once('close', resolve))
-  reader.close()
-  input.destroy()
-  process.stderr.write('\n')
+  process.stderr.write(prompt)
+  let answer
+  for await (const line of lines) {
+    if (until(line)) {
+      answer = line
+      break
+    }
+    process.stderr.write(prompt)
+  }
+  lines.close()
+  if (isSecret || answer === undefined) process.stderr.write('\n')
   return answer
+}
+
+/** Withdraws those that are open or waiting, which would keep the process alive. */
+function endQuestions() {
+  isOver = true
+  reader?.close()
+  return latest
 }
 
 /** Standard input may be the list. */
@@ -34,4 +89,4 @@ function openTerminal() {
   }
 }
 
-module.exports = { askSecret }
+module.exports = { ask, endQuestions, shareTerminalWith }

@@ -1,0 +1,44 @@
+'use strict'
+
+// What the user is asked when a server needs it.
+
+const { printable } = require('../lib/text.js')
+const { ask } = require('./prompt.js')
+
+/**
+ * With --checksums there are two runs, and the second would ask the same again.
+ * @type {Map<string, Promise<string | undefined>>}
+ */
+const answers = new Map()
+
+/** @type {typeof ask} */
+const askOnce = (question, options) =>
+  answers.get(question) ?? /** @type {any} */ (answers.set(question, ask(question, options)).get(question))
+
+/** @param {{ host: string, port: number }} server */
+const addressOf = ({ host, port }) => printable(`${/^[^[].*:|^:/.test(host) ? `[${host}]` : host}:${port}`)
+
+/** @param {import('../types/network.js').Account} account */
+function askPassword(account) {
+  // Escaped, so that a user's name cannot pass for a host's.
+  return askOnce(`Password for ${account.scheme}://${encodeURIComponent(account.user)}@${addressOf(account)}: `, {
+    isSecret: true,
+  })
+}
+
+/**
+ * As with ssh, a fingerprint may be pasted in place of a yes.
+ * @param {import('../types/sftp.js').UnknownHostKey} key
+ */
+async function confirmHostKey(key) {
+  const lines = [
+    `The host ${addressOf(key)} is not known. The fingerprint of its ${printable(key.type)} key is`,
+    key.fingerprint,
+    'Trust it, and add it to known_hosts (yes/no/fingerprint)? ',
+  ]
+  const until = (/** @type {string} */ answer) => /^(yes|no?|SHA256:.*|)$/i.test(answer.trim())
+  const answer = (await askOnce(lines.join('\n'), { until }))?.trim()
+  return answer?.toLowerCase() === 'yes' || answer === key.fingerprint
+}
+
+module.exports = { askPassword, confirmHostKey }
