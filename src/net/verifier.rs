@@ -149,7 +149,9 @@ mod tests {
             for (key, is_trusted) in [(&own, true), (&other, false)] {
                 let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(key).unwrap();
                 let identity = SingleCertAndKey::from(CertifiedKey::new(vec![certificate.clone()], key));
-                let server = rustls::ServerConfig::builder_with_protocol_versions(&[version]).with_no_client_auth();
+                let server =
+                    rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+                let server = server.with_protocol_versions(&[version]).unwrap().with_no_client_auth();
                 let server = tokio_rustls::TlsAcceptor::from(Arc::new(server.with_cert_resolver(Arc::new(identity))));
                 let (near, far) = tokio::io::duplex(1 << 16);
                 let client = dialer.secure(Box::new(near), "device", dialer.tls_config().unwrap().into());
