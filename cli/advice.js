@@ -27,15 +27,25 @@ const ADVICE = {
 }
 
 /**
+ * The flags for a server are not for its jump hosts.
+ * @type {Record<string, string>}
+ */
+const JUMP_HOST_ADVICE = {
+  ERR_HOST_KEY: 'A confirmed fingerprint can also be passed to --jump-host-key',
+  ERR_LOGIN: "A jump host's user and keys come from ~/.ssh/config, and its password from --netrc or a terminal",
+}
+
+/**
  * @param {any} error
  * @param {string} url As it was given.
  * @param {Flags} flags
  * @returns {string | undefined}
  */
 function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
+  if (/^At the jump host/.test(reason)) return JUMP_HOST_ADVICE[code]
   if (remedy) return ADVICE[remedy]
   if (/not sent in the clear/.test(reason)) return 'List this URL with TLS too, or fetch it in a run of its own'
-  if (code === 'ERR_LOGIN' && /none was given/.test(reason)) return 'Give it with -u USER:PASSWORD or --netrc'
+  if (code === 'ERR_LOGIN' && /none was given/.test(reason)) return 'Give it with --password-file or --netrc'
   if (status === 401) return aboutGivenLogin(url, flags) ?? 'Give a login with -u, --netrc, --cookie or -H'
   if (/^ftp:/i.test(url) && /encryption|\b(TLS|SSL)\b/i.test(reason)) return 'For TLS, use ftpes:// or ftps://'
   if (code === 'ERR_LOGIN' && /no passphrase/.test(reason)) return 'Set POOLED_DOWNLOAD_PASSPHRASE, or use --identity'
@@ -46,8 +56,10 @@ function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
   if (code === 'ERR_TLS' && /UnknownIssuer/.test(reason)) {
     return flags.cacert
       ? 'The file of --cacert lacks its issuer'
-      : 'To trust its issuer, pass that certificate to --cacert'
+      : 'To trust its issuer, pass that certificate to --cacert; or pass a confirmed fingerprint to --pinned-cert'
   }
+  if (code === 'ERR_TLS' && /was pinned/.test(reason)) return 'To pin one host only, use --pinned-cert HOST=SHA256:...'
+  if (code === 'ERR_TLS' && /fingerprint is \S+$/.test(reason)) return 'A confirmed one can be passed to --pinned-cert'
   return ADVICE[code]
 }
 
@@ -55,10 +67,13 @@ function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
  * @param {string} url
  * @param {Flags} flags
  */
-function aboutGivenLogin(url, { user, netrc, 'netrc-file': netrcFile, identity, header = [] }) {
+function aboutGivenLogin(url, { user, netrc, 'netrc-file': netrcFile, identity, header = [], ...flags }) {
   if (/^sftp/i.test(url) && identity !== undefined) return 'Check the user, and the key of --identity'
   if (/^\w+:\/\/[^/?#:]*:[^/?#]*@/.test(url)) return 'Check the user and password in the URL'
   if (user !== undefined) return 'Check the user and password of -u'
+  if (flags.password ?? flags['password-file'] ?? process.env.POOLED_DOWNLOAD_PASSWORD) {
+    return 'Check the password, and name its user in the URL or with -u'
+  }
   if (netrc || netrcFile !== undefined) return "Check this host's login in the netrc file"
   if (/^http/i.test(url) && header.some((line) => /^authorization:/i.test(line))) {
     return 'Check the Authorization header of -H'

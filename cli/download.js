@@ -5,6 +5,7 @@ const { ORIGINS, gatherOrigins } = require('../lib/origins.js')
 const { flatten } = require('./flatten.js')
 const { Inputs } = require('./inputs.js')
 const { ListError } = require('./lists/entry.js')
+const { endQuestions } = require('./prompt.js')
 const { Reporter } = require('./reporter.js')
 
 /** @typedef {import('./lists/entry.js').Entry} Entry */
@@ -68,7 +69,7 @@ class Download {
         if (batch.some((entry) => this.#isNamedByServer(entry))) throw new Error(UNKNOWN_NAME)
       }
     }
-    if (this.#flags.user ?? this.#flags.header ?? this.#flags.cookie) {
+    if (this.#flags.user ?? this.#options.sources.sftp.password ?? this.#flags.header ?? this.#flags.cookie) {
       for await (const batch of this.#inputs.preview())
         gatherOrigins(
           batch.filter((entry) => !entry.problem),
@@ -95,6 +96,7 @@ class Download {
       ...((this.#flags.ndjson || this.#flags['dry-run']) && { onSaved: (saved) => this.#reporter.saved(saved) }),
     }).catch((/** @type {Error} */ error) => error)
     this.#inputs.close()
+    await endQuestions()
     return this.#conclude(error ?? undefined)
   }
 

@@ -56,6 +56,7 @@ const FLAGS = {
   identity: VALUE,
   'host-key': VALUES,
   jump: VALUE,
+  'jump-host-key': VALUES,
   proxy: VALUE,
   quiet: { ...SWITCH, short: 'q' },
   verbose: { ...SWITCH, short: 'v' },

@@ -86,6 +86,7 @@ Logging in
                           POOLED_DOWNLOAD_PASSPHRASE
       --host-key KEY      trust this SSH host key, as in SHA256:...
       --jump HOSTS        reach SFTP servers through these, as ssh -J does
+      --jump-host-key KEY  trust this key for a jump host
       --proxy URL         use this proxy in place of the environment's
 
 Output

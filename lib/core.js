@@ -34,7 +34,7 @@ function createCore(client, max, options) {
     bytesPerSecond: options.bytesPerSecond === Infinity ? undefined : options.bytesPerSecond,
     idleTimeout: options.idleTimeout,
   }
-  return new addon.Pool(settings, client?.sources, client?.hook)
+  return new addon.Pool(settings, client?.sources, client?.hooks)
 }
 
 /**

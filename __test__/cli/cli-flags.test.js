@@ -89,8 +89,9 @@ test("flags become the library's options, in its units", async () => {
     [0.5, 1_572_864, 120_000, false],
   )
   assert.deepEqual(directory, { existing: 'fail', fsync: false, names: 'server' })
-  const timeouts = { stallTimeout: 9000, connectTimeout: 5 }
-  assert.deepEqual(sources, { http: { ...timeouts, http2: false }, ftp: timeouts, sftp: timeouts })
+  const { askPassword, confirmHostKey } = require('../../cli/questions.js')
+  const common = { stallTimeout: 9000, connectTimeout: 5, askPassword }
+  assert.deepEqual(sources, { http: { ...common, http2: false }, ftp: common, sftp: { ...common, confirmHostKey } })
 })
 
 test('--help fits one screen, and the long help and the manual have every flag', () => {

@@ -9,14 +9,14 @@ use url::Url;
 use super::{Delivery, Driver, Host, Listed, Notice, Setup};
 use crate::model::{Code, Item, Location, Result, Version};
 use crate::pool::{Outcome, PoolSettings, Reporting, RunSettings};
-use crate::source::{Content, Endpoint, HeadersHook, Reply, Request, Session, Source, Sources};
+use crate::source::{Content, Endpoint, Hooks, Reply, Request, Session, Source, Sources};
 
 /// Panics in the step that the URL's host names.
 struct Buggy;
 
 #[async_trait]
 impl Source for Buggy {
-    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
+    fn for_new_pool(&self, _: &Hooks) -> Arc<dyn Source> {
         Arc::new(Self)
     }
 

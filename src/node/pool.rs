@@ -7,7 +7,7 @@ use napi::{Either, Env};
 use napi_derive::napi;
 
 use super::directory::{AnswerFields, FileWriter};
-use super::hook::HookFunction;
+use super::hook::HookFunctions;
 use super::item::{self, ItemFields};
 use super::mailbox::{Listener, Mailbox};
 use super::options::{PoolOptions, RunOptions};
@@ -37,13 +37,14 @@ pub struct Pool {
 
 #[napi]
 impl Pool {
-    #[napi(
-        constructor,
-        ts_args_type = "options: PoolOptions, sources?: Sources, hook?: (url: string, answer: HeadersAnswer) => void"
-    )]
-    pub fn new(options: PoolOptions, sources: Option<&Sources>, hook: Option<HookFunction<'_>>) -> napi::Result<Self> {
+    #[napi(constructor)]
+    pub fn new(
+        options: PoolOptions,
+        sources: Option<&Sources>,
+        hooks: Option<HookFunctions<'_>>,
+    ) -> napi::Result<Self> {
         let settings = options.to_settings(sources.is_some());
-        let sources = sources.map(|sources| sources.for_new_pool(hook)).transpose()?;
+        let sources = sources.map(|sources| sources.for_new_pool(hooks)).transpose()?;
         Ok(Self { driver: Driver::new(settings, sources, Mailbox::default()), settings, turn_began: Instant::now() })
     }
 

@@ -21,8 +21,8 @@ pub use http::{failure_of_status, open_foreign_answer};
 pub use quote::quote;
 use secrets::SecretGuard;
 pub use session::{
-    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Listing, Pacer, Part, Reply, Request, Session, Source,
-    Start, Unpaced, joined,
+    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Hooks, Listing, Pacer, Part, Reply, Request, Session,
+    Source, Start, Unpaced, joined,
 };
 
 /// The sources of one `connect` function, by scheme.
@@ -50,13 +50,13 @@ impl Sources {
     }
 
     /// The same settings, with nothing that another pool has learnt.
-    pub fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
-        Self { guard: Arc::default(), ..self.for_new_connection(hook) }
+    pub fn for_new_pool(&self, hooks: &Hooks) -> Self {
+        Self { guard: Arc::default(), ..self.for_new_connection(hooks) }
     }
 
     /// The connections that are made by hand from one `connect` are one list, as far as secrets go.
-    pub fn for_new_connection(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Self {
-        let all = self.all.iter().map(|(schemes, source)| (*schemes, source.for_new_pool(hook))).collect();
+    pub fn for_new_connection(&self, hooks: &Hooks) -> Self {
+        let all = self.all.iter().map(|(schemes, source)| (*schemes, source.for_new_pool(hooks))).collect();
         Self { all, guard: self.guard.clone() }
     }
 

@@ -14,6 +14,7 @@ use url::Url;
 use super::allowance::ListingBudget;
 use super::secrets::Secrets;
 use crate::model::{Code, Failure, Item, Result, Traits, Version, Zone};
+use crate::net::Questions;
 
 /// A server, as far as limits and logins go. URLs with equal endpoints share sessions.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -58,10 +59,16 @@ pub trait HeadersHook: Send + Sync {
     async fn ask(&self, url: &Url) -> std::result::Result<Vec<(String, String)>, String>;
 }
 
+/// The user's functions, as one pool calls them.
+pub struct Hooks {
+    pub headers: Option<Arc<dyn HeadersHook>>,
+    pub questions: Arc<Questions>,
+}
+
 #[async_trait]
 pub trait Source: Send + Sync {
     /// The same settings, with nothing that another pool has learnt.
-    fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source>;
+    fn for_new_pool(&self, hooks: &Hooks) -> Arc<dyn Source>;
 
     /// Called for every item, so it does no I/O. It refuses a URL that cannot be asked for.
     fn endpoint(&self, url: &Url) -> Result<Endpoint>;
@@ -74,7 +81,7 @@ pub trait Source: Send + Sync {
     }
 
     fn secrets(&self) -> Secrets<'_> {
-        Secrets { given: Vec::new(), hosts: None }
+        Secrets { given: Vec::new(), dialer: None }
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>>;

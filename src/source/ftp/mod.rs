@@ -29,9 +29,9 @@ use serde::Deserialize;
 use url::Url;
 
 use super::secrets::Secrets;
-use super::{Endpoint, HeadersHook, Session, Source};
+use super::{Endpoint, Hooks, Session, Source};
 use crate::model::{Result, Traits};
-use crate::net::{self, Dialer};
+use crate::net::{self, Dialer, Questions};
 use server::FtpServer;
 use session::FtpSession;
 
@@ -42,18 +42,19 @@ struct Settings {
 
 pub fn source(settings: &str) -> std::result::Result<Arc<dyn Source>, String> {
     let Settings { network } = serde_json::from_str(settings).map_err(|error| error.to_string())?;
-    Ok(Arc::new(Ftp { dialer: Arc::new(Dialer::new(network)?), servers: Mutex::default() }))
+    Ok(Arc::new(Ftp { dialer: Arc::new(Dialer::new(network)?), questions: Arc::default(), servers: Mutex::default() }))
 }
 
 struct Ftp {
     dialer: Arc<Dialer>,
+    questions: Arc<Questions>,
     servers: Mutex<HashMap<Endpoint, Arc<FtpServer>>>,
 }
 
 #[async_trait]
 impl Source for Ftp {
-    fn for_new_pool(&self, _: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
-        Arc::new(Self { dialer: self.dialer.clone(), servers: Mutex::default() })
+    fn for_new_pool(&self, hooks: &Hooks) -> Arc<dyn Source> {
+        Arc::new(Self { dialer: self.dialer.clone(), questions: hooks.questions.clone(), servers: Mutex::default() })
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
@@ -74,7 +75,7 @@ impl Source for Ftp {
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {
-        let new_server = || Arc::new(FtpServer::new(self.dialer.clone(), endpoint));
+        let new_server = || Arc::new(FtpServer::new(self.dialer.clone(), self.questions.clone(), endpoint));
         let server = self.servers.lock().entry(endpoint.clone()).or_insert_with(new_server).clone();
         Ok(Arc::new(FtpSession::open(server).await?))
     }

@@ -16,9 +16,9 @@ use super::health::Http2Health;
 use super::hook::AnswerCache;
 use super::user_headers;
 use crate::model::Result;
-use crate::net::{self, Dialer};
+use crate::net::{self, Dialer, Questions};
 use crate::source::compression::Compression;
-use crate::source::{Endpoint, HeadersHook};
+use crate::source::{Endpoint, HeadersHook, Hooks};
 
 /// What `lib/sources/http.js` makes of the options.
 #[derive(Deserialize)]
@@ -59,6 +59,7 @@ pub struct Origin {
 pub struct Client {
     pub options: Arc<Options>,
     pub hook: Option<Arc<dyn HeadersHook>>,
+    pub questions: Arc<Questions>,
     pub cookies: CookieJar,
     origins: Mutex<HashMap<Endpoint, Arc<Origin>>>,
     /// Without and with HTTP/2. Each holds the tickets by which later sockets resume a TLS session.
@@ -77,15 +78,22 @@ impl Client {
             http2: settings.http2,
             cookies: CookieJar::parse(&settings.cookies)?,
         };
-        Ok(Self::with(options.into(), None))
+        Ok(Self::with(options.into(), None, Arc::default()))
     }
 
-    pub fn for_new_pool(&self, hook: Option<Arc<dyn HeadersHook>>) -> Self {
-        Self::with(self.options.clone(), hook)
+    pub fn for_new_pool(&self, hooks: &Hooks) -> Self {
+        Self::with(self.options.clone(), hooks.headers.clone(), hooks.questions.clone())
     }
 
-    fn with(options: Arc<Options>, hook: Option<Arc<dyn HeadersHook>>) -> Self {
-        Self { cookies: options.cookies.clone(), options, hook, origins: Mutex::default(), tls: Default::default() }
+    fn with(options: Arc<Options>, hook: Option<Arc<dyn HeadersHook>>, questions: Arc<Questions>) -> Self {
+        Self {
+            cookies: options.cookies.clone(),
+            options,
+            hook,
+            questions,
+            origins: Mutex::default(),
+            tls: Default::default(),
+        }
     }
 
     pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {

@@ -1,5 +1,6 @@
 //! HTTP/1.1 and HTTP/2.
 
+mod asked_password;
 mod body;
 mod client;
 mod coding;
@@ -29,7 +30,7 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::secrets::{Secret, Secrets};
-use super::{Endpoint, HeadersHook, Session, Source};
+use super::{Endpoint, Hooks, Session, Source};
 use crate::model::{Result, Traits};
 use client::Client;
 pub use content::open_foreign_answer;
@@ -44,8 +45,8 @@ struct HttpSource(Arc<Client>);
 
 #[async_trait]
 impl Source for HttpSource {
-    fn for_new_pool(&self, hook: Option<&Arc<dyn HeadersHook>>) -> Arc<dyn Source> {
-        Arc::new(Self(self.0.for_new_pool(hook.cloned()).into()))
+    fn for_new_pool(&self, hooks: &Hooks) -> Arc<dyn Source> {
+        Arc::new(Self(self.0.for_new_pool(hooks).into()))
     }
 
     fn endpoint(&self, url: &Url) -> Result<Endpoint> {
@@ -67,7 +68,7 @@ impl Source for HttpSource {
         let has_headers =
             !options.headers.keys().all(request::is_public) || (hook.is_some() && !options.hook_takes_url);
         let given = login.cloned().map(Secret::Login).into_iter().chain(has_headers.then_some(Secret::Headers));
-        Secrets { given: given.collect(), hosts: options.dialer.secrets_for.as_deref() }
+        Secrets { given: given.collect(), dialer: Some(&options.dialer) }
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Arc<dyn Session>> {

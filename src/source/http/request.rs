@@ -4,6 +4,7 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
 use url::{Position, Url};
 
+use super::asked_password;
 use super::client::{Client, Options};
 use crate::model::{Code, Failure, Result};
 use crate::net::Login;
@@ -142,7 +143,11 @@ impl Outgoing<'_> {
         headers
     }
 
-    fn login_in_url(&self) -> Option<Login> {
+    pub fn login_in_url(&self) -> Option<Login> {
+        Some(asked_password::completed(self.client, self.request, self.given_login_in_url()?))
+    }
+
+    fn given_login_in_url(&self) -> Option<Login> {
         let Request { url, item, has_left_origin, .. } = self.request;
         if has_left_origin {
             // It is this URL's own, so it was meant for this host.

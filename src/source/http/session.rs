@@ -7,6 +7,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use http::{HeaderMap, Method, StatusCode};
 
+use super::asked_password;
 use super::client::{Client, Origin, endpoint_of};
 use super::coding::named_coding;
 use super::content::{self, Labels};
@@ -176,8 +177,13 @@ impl HttpSession {
         let (Question { method, offers_compression }, sent_at) = (question, Instant::now());
         let outgoing =
             Outgoing { client: &self.client, base: &self.base_headers, method, request, from_hook, offers_compression };
-        let response = self.transport.send(&outgoing).await?;
+        let lacking = outgoing.login_in_url().and_then(|login| asked_password::lacking(request, &login));
+        let mut response = self.transport.send(&outgoing).await?;
         self.origin.compression.note_round_trip(sent_at.elapsed());
+        if response.status == StatusCode::UNAUTHORIZED && asked_password::is_given(&self.client, lacking).await? {
+            response.drain().await;
+            response = Box::pin(self.transport.send(&outgoing)).await?;
+        }
         if OBJECT_STORE_HEADERS.iter().any(|name| response.headers.contains_key(*name)) {
             self.origin.is_object_store.store(true, Relaxed);
         }
