@@ -106,6 +106,11 @@ declare namespace pooledDownload {
         options?: IterateOptions<WithFound<Own>, Contents>,
       ): AsyncGenerator<{ item: WithFound<Own>; contents: Contents }, void, undefined>
     }
+    /** Gives the files beneath a folder, with their sizes and times, and fetches none. It needs a built-in source. */
+    list: (
+      folder: string | URL | FileDescription,
+      options?: CallOptions<FoundFile | FileDescription>,
+    ) => AsyncGenerator<FoundFile, void, undefined>
     /** Refuses new requests, finishes those that it has, and closes every connection. */
     close: () => Promise<void>
   }
@@ -164,6 +169,16 @@ declare namespace pooledDownload {
     maxFileSize?: number | undefined
     /** Fetches and writes nothing. `onSaved` tells what would be fetched, as `'planned'`. It needs a built-in source or `toDirectory()`. */
     dryRun?: boolean | undefined
+    /** Removes each FTP or SFTP file from its server once it is safely saved. Default: `false`. */
+    removeSource?: boolean | undefined
+    /** The same, but moves it to this folder on the server. A relative path starts from the listed folder. */
+    moveSourceTo?: string | undefined
+    /** Deletes the unedited files in the directory that came from a listed folder and are no longer in it. Default: `false`. */
+    delete?: boolean | undefined
+    /** Called for each file that one of those three has taken away, or in a dry run would. */
+    onRemoved?: ((removal: Removal) => unknown) | undefined
+    /** Called for a folder of the list in which no file was chosen, with how many entries its filters left out. */
+    onNoMatch?: ((news: { item: FileDescription; filteredOut: number }) => unknown) | undefined
     /** Called at most ten times a second, and once more at the end. */
     onProgress?: ((progress: Progress<Item>) => unknown) | undefined
     /** Called as soon as a file is saved, or found to be there already. */
@@ -172,6 +187,16 @@ declare namespace pooledDownload {
     onFailed?: ((failure: ItemFailure<Item>) => unknown) | undefined
     /** Gets a line for each request, limit learnt and wait. The wording may change, and has no secrets. */
     onTrace?: ((line: string) => unknown) | undefined
+  }
+
+  export interface Removal {
+    /** `'removed'` and `'moved'` are on the server, and `'deleted'` is in the directory. */
+    action: 'removed' | 'moved' | 'deleted'
+    url: string
+    /** That of the copy. */
+    path: string | undefined
+    /** Its new path on the server, unless this is a dry run. */
+    movedTo: string | undefined
   }
 
   export interface Progress<Item = unknown> {
@@ -188,6 +213,9 @@ declare namespace pooledDownload {
     unchanged?: number
     /** With `existing: 'skip'`: those of `saved` whose name was taken, and that were not compared. */
     skipped?: number
+    /** With `removeSource` or `moveSourceTo`: the sources that have gone. With `delete`: the files that have. */
+    removed?: number
+    deleted?: number
     /** Present if folders had entries that are no files: dead links, loops, pipes. `onTrace` names each. */
     leftOut?: number
     /** The bytes received by a built-in source, or else given to `toDirectory()`. Absent if neither is in use. */
@@ -226,7 +254,7 @@ declare namespace pooledDownload {
     path: string | undefined
     /** `'skipped'` comes only from `existing: 'skip'`, and `'planned'` from a dry run. */
     status: 'downloaded' | 'unchanged' | 'skipped' | 'planned'
-    /** The file's length, unless both `connect` and `save` are your own, or it is only planned. */
+    /** The file's length, unless both `connect` and `save` are your own, or it is only planned and nothing has told. */
     bytes: number | undefined
   }
 
@@ -275,11 +303,18 @@ declare namespace pooledDownload {
     modified?: Date | number | string | undefined
     /** Other URLs of the same file, tried in turn if `url` fails. */
     mirrors?: ReadonlyArray<string | URL> | undefined
-    /** Makes an FTP or SFTP URL stand for the files beneath it. */
+    /** Makes the URL of a folder or an index page stand for the files beneath it. */
     recursive?: boolean | undefined
     /** With `recursive`: globs that a file must match one of, and globs that it must match none of. */
     include?: string | ReadonlyArray<string> | undefined
     exclude?: string | ReadonlyArray<string> | undefined
+    /** With `recursive`: bounds on a file's age in milliseconds, and on its size in bytes. */
+    minAge?: number | undefined
+    maxAge?: number | undefined
+    minSize?: number | undefined
+    maxSize?: number | undefined
+    /** With `recursive`: has the last word on each file that the other filters let through. */
+    filter?: ((file: FoundFile) => unknown) | undefined
   }
 
   /** How a built-in source gives a file to your own `save`. */
@@ -329,7 +364,7 @@ declare namespace pooledDownload {
 
   export interface DirectoryOptions {
     /** What to do about a file that is already there and differs. Default: `'fail'`. */
-    existing?: 'fail' | 'overwrite' | 'skip' | undefined
+    existing?: 'fail' | 'overwrite' | 'keep-both' | 'skip' | undefined
     /** Whether a file is flushed to the disk before it counts as saved. Default: `true`. */
     fsync?: boolean | undefined
     /** With `'server'`, an item without a `path` gets the name that its server suggests. Default: `'url'`. */
@@ -369,6 +404,8 @@ declare namespace pooledDownload {
       | 'ERR_INTERNAL'
       | 'ERR_INVALID_ITEM'
       | 'ERR_LOGIN'
+      | 'ERR_NO_INDEX'
+      | 'ERR_NOT_REMOVED'
       | 'ERR_PATH_CONFLICT'
       | 'ERR_POOL_CLOSED'
       | 'ERR_PROXY'

@@ -5,7 +5,7 @@ const path = require('node:path')
 const { parseArgs } = require('node:util')
 const { ROOT } = require('./support.js')
 
-const USUAL_PARTS = ['links', 'distance', 'service', 'loopback', 'refusals', 'callbacks']
+const USUAL_PARTS = ['links', 'distance', 'folders', 'service', 'loopback', 'refusals', 'callbacks']
 const PARTS = [...USUAL_PARTS, 'extra', 'memory']
 const TOOLS = [
   'cli',
@@ -25,9 +25,10 @@ const TOOLS = [
 
 const HELP = `Usage: npm run bench -- [PART...] [options]
 
-Parts (the first six run by default; all but callbacks need Linux and root):
+Parts (the first seven run by default; all but callbacks need Linux and root):
   links      narrow and lossy links, an object store and a slow disk
   distance   HTTP/2, HTTP/1.1, SFTP and FTP over a link with only a delay
+  folders    trees of index pages, and an inbox
   service    many small requests to one shared pool
   loopback   small and medium files with no delay, and flushing to disk
   refusals   servers with limits, and files that always fail

@@ -58,7 +58,7 @@ async function race(rig, workload, { rounds, rtt, scale }) {
   const { id, title, distant, link, floorMs, targets, sizes, contenders, protocol, hosts = 1 } = workload
   const onLinkMs = link?.megabits ? sum(sizes) / link.megabits / 125 : 0
   const usualMs = PATIENCE_MS * Math.max(1, scale, sum(sizes) / GIB) * Math.max(1, distant ? rtt / 40 : 1)
-  const patienceMs = Math.max(usualMs * (link?.loss ? FAR_BEHIND : 1), 2 * onLinkMs)
+  const patienceMs = Math.max(usualMs * (link?.loss || workload.isEmptied ? FAR_BEHIND : 1), 2 * onLinkMs)
   if (distant) await rig.layLink(link ?? {})
   const published = publish(rig, workload)
   const lanes = contenders.map((contender) => {

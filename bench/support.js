@@ -15,7 +15,7 @@ const borrow = (file) => require(`../__test__/support/${file}`)
  * @type {{
  *   startDaemon(command: string, options: Place & { port: number }, configure: (home: string, write: Write) => string[]): Promise<Daemon>,
  *   startVsftpd(root: string, options: Place): Promise<Daemon & { url: string }>,
- *   startSshd(options: Place): Promise<Daemon & { login: { username: string, privateKey: Buffer } }>,
+ *   startSshd(options: Place & { settings: string }): Promise<Daemon & { login: { username: string, privateKey: Buffer } }>,
  * }}
  */
 const { startDaemon, startSshd, startVsftpd } = borrow('daemons/index.js')

@@ -20,7 +20,9 @@ const firstLine = (text) => text.trim().split('\n')[0].slice(0, 200)
  * @param {import('./types.js').Contender} contender
  */
 function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, contender) {
-  const { distant, diskMs, rerun = false, disk = 'tmpfs' } = workload
+  const { distant, diskMs, isEmptied, rerun = false, disk = 'tmpfs' } = workload
+  const original = isEmptied ? `${folder}-original` : folder
+  if (!fs.existsSync(original)) run('cp', '-a', folder, original)
   const hasBroken = names.length < urls.length
   const out = fs.mkdtempSync(path.join(rig.disks[disk], 'out-'))
   const { home, ca, bareClient } = rig
@@ -34,7 +36,8 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
     // We have to own up to the broken files. curl's status does not always.
     const statusCounts = !hasBroken || contender.kind === 'ours'
     if (statusCounts && status !== (hasBroken ? 1 : 0)) return `exit status ${status}: ${firstLine(output)}`
-    const diff = spawnSync('diff', ['-rq', folder, out], { encoding: 'utf8' })
+    if (isEmptied && fs.readdirSync(folder).length > 0) return 'it left files on the server'
+    const diff = spawnSync('diff', ['-rq', original, out], { encoding: 'utf8' })
     if (diff.status !== 0) return `wrong output: ${firstLine(diff.stdout || diff.stderr || String(diff.error))}`
   }
 
@@ -60,6 +63,7 @@ function prepareTrials(rig, workload, { folder, names, urls, list, folderUrl }, 
   async function timeAndCheck(limitMs) {
     const unprepared = rerun && (await prepareRerun(limitMs))
     if (unprepared) return { failure: unprepared }
+    if (isEmptied) run('cp', '-a', `${original}/.`, folder)
     const before = rerun ? changeTimes() : []
     // So that no contender pays for the writing that another left to the kernel.
     if (disk === 'disk') run('sync')

@@ -84,6 +84,8 @@ export interface Workload {
   /** A path under which nginx applies a limit, compresses, or signs its answers as an object store does. */
   location?: '/capped' | '/paced' | '/limited' | '/gzip' | '/bucket'
   isBroken?(index: number): boolean
+  /** The contender is to remove them from the server. */
+  isEmptied?: boolean
   /** The files are already there. */
   rerun?: boolean
   disk?: 'tmpfs' | 'disk'

@@ -14,7 +14,10 @@ const LONGEST_PAUSE = 3_600_000
  * @type {Record<string, string>}
  */
 const ADVICE = {
-  ERR_FILE_EXISTS: 'Use --overwrite or --skip-existing',
+  ERR_FILE_EXISTS: 'Use --overwrite, --keep-both or --skip-existing',
+  ERR_NO_INDEX: 'If it is a sign-in page, log in with --cookie, --netrc, -u or -H',
+  recursive: 'To fetch its files, add -r',
+  wildcard: "A * is not expanded. To choose among files, name their folder and add -r --include '*.csv' or the like",
   ERR_HOST_KEY: 'A confirmed fingerprint can also be passed to --host-key',
   ERR_HTML_PAGE:
     'If it is a sign-in page, log in with --cookie, --netrc, -u or -H. To save a page, name it .html with -o',
@@ -46,6 +49,9 @@ function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
   if (remedy) return ADVICE[remedy]
   if (/not sent in the clear/.test(reason)) return 'List this URL with TLS too, or fetch it in a run of its own'
   if (code === 'ERR_LOGIN' && /none was given/.test(reason)) return 'Give it with --password-file or --netrc'
+  // FTP refuses a folder as it does a missing file.
+  if (code === 'ERR_FTP_STATUS' && !flags.recursive && /\/[^/.]+$/.test(url) && status >= 550)
+    return 'If it is a folder, add -r'
   if (status === 401) return aboutGivenLogin(url, flags) ?? 'Give a login with -u, --netrc, --cookie or -H'
   if (/^ftp:/i.test(url) && /encryption|\b(TLS|SSL)\b/i.test(reason)) return 'For TLS, use ftpes:// or ftps://'
   if (code === 'ERR_LOGIN' && /no passphrase/.test(reason)) return 'Set POOLED_DOWNLOAD_PASSPHRASE, or use --identity'

@@ -12,6 +12,8 @@ const { shareTerminalWith } = require('./prompt.js')
 const PLAIN_INTERVAL = 30
 /** The rate is taken over this many seconds. */
 const RATE_WINDOW = 5
+/** Progress names no more files than this. */
+const MOST_ACTIVE = 16
 const WAITS = { busy: 'busy', down: 'not answering', 'retry-after': 'it asked for a pause' }
 /** A line that wraps cannot be redrawn, and the width of a name is not known. */
 const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h']
@@ -145,10 +147,15 @@ function lineOf({ item, path, bytes = 0, size: length }) {
  * @param {number} bytesPerSecond
  * @param {number} filesPerSecond
  */
-function secondsLeft({ saved, failed, connections, bytes = 0, bytesLeft = 0 }, total, bytesPerSecond, filesPerSecond) {
+function secondsLeft(
+  { saved, failed, connections, active, bytes = 0, bytesLeft = 0 },
+  total,
+  bytesPerSecond,
+  filesPerSecond,
+) {
   const unfinished = total - saved - failed
   if (bytesLeft === 0) return unfinished / filesPerSecond
-  const underWay = Math.min(connections, unfinished)
+  const underWay = Math.min(active.length < MOST_ACTIVE ? active.length : connections, unfinished)
   const averageSize = (bytes + bytesLeft) / (saved + underWay)
   return (bytesLeft + (unfinished - underWay) * averageSize) / bytesPerSecond
 }

@@ -2,6 +2,7 @@
 
 const { pooledDownload, fromUrls, toDirectory } = require('../index.js')
 const { ORIGINS, gatherOrigins } = require('../lib/origins.js')
+const { showUrl } = require('../lib/text.js')
 const { flatten } = require('./flatten.js')
 const { Inputs } = require('./inputs.js')
 const { ListError } = require('./lists/entry.js')
@@ -53,7 +54,7 @@ class Download {
     this.#options = options
     this.#connect = fromUrls(options.sources)
     this.#save = toDirectory(options.dir, options.directory)
-    this.#inputs = new Inputs(flags, options.paths)
+    this.#inputs = new Inputs(flags, options)
     this.#reporter = new Reporter(flags)
   }
 
@@ -90,9 +91,14 @@ class Download {
         this.#controller.abort(new Error('Interrupted'))
       })
     }
+    const page = this.#flags.urls.find((url) => /^https?:\/\/[^?#]*\/$/i.test(url))
+    if (page && !this.#flags.recursive && !this.#flags.output) {
+      this.#reporter.hint(`${showUrl(page)} is saved as a page. To fetch the files that it lists, add -r`)
+    }
     const error = await this.#call(Object.assign(flatten(this.#batches()), { [ORIGINS]: this.#origins }), {
       onProgress: (progress) => this.#show(progress),
       onFailed: (failure) => this.#fail(failure),
+      onRemoved: (removal) => this.#reporter.removed(removal),
       ...((this.#flags.ndjson || this.#flags['dry-run']) && { onSaved: (saved) => this.#reporter.saved(saved) }),
     }).catch((/** @type {Error} */ error) => error)
     this.#inputs.close()
@@ -108,6 +114,7 @@ class Download {
     return pooledDownload(this.#connect, this.#save, entries, this.#options.max, {
       ...this.#options.run,
       signal: this.#controller.signal,
+      onNoMatch: ({ item, filteredOut }) => this.#reporter.noMatch(item, filteredOut),
       ...(this.#flags.verbose && { onTrace: (line) => this.#reporter.display.print(`* ${line}`) }),
       ...options,
     })
@@ -125,9 +132,11 @@ class Download {
       unchanged = 0,
       skipped,
       leftOut,
+      removed,
+      deleted,
       bytes = 0,
     } = this.#progress ?? {}
-    const { failures, planned, uncovered, display } = this.#reporter
+    const { failures, planned, plannedBytes, unsized, uncovered, display } = this.#reporter
     const reason = error ? require('./report.js').explain(error) : ''
     const isFirstFailure = this.#flags['fail-fast'] && failures.some(({ message }) => message.startsWith(reason))
     const isComplete =
@@ -138,7 +147,9 @@ class Download {
       unchanged,
       skipped,
       leftOut,
-      planned: this.#flags['dry-run'] ? planned : undefined,
+      ...(this.#flags['dry-run'] && { planned, plannedBytes, unsized }),
+      [this.#flags['remove-source'] ? 'removed' : 'moved']: removed,
+      deleted,
       uncovered: this.#checksums && uncovered,
       failures,
       bytes,
@@ -197,6 +208,8 @@ class Download {
     const keep = ({ item }) => files.push(Object.assign({ ...item }, { size: undefined }))
     await this.#call(folders, {
       dryRun: true,
+      removeSource: false,
+      moveSourceTo: undefined,
       stopOnError: false,
       onSaved: keep,
       onFailed: (failure) => (failure.item.recursive ? this.#fail(failure) : keep(failure)),

@@ -11,7 +11,7 @@ Downloads HTTP, FTP and SFTP URLs into a directory. Run it again to resume.
   -i, --input FILE      URLs one a line, CSV, TSV or JSON Lines; - is stdin
   -d, --dir DIR         where to save (default: the current directory)
   -o, --output PATH     the name to save a URL under
-  -r, --recursive       take FTP and SFTP URLs as folders, and fetch their files
+  -r, --recursive       take URLs as folders or index pages; fetch their files
   -j, --jobs N          at most N files and N sockets at once
   -u, --user USER:PASS  the login; --netrc reads each host's from ~/.netrc
   -H, --header LINE     a header to send, as "Name: value" or @FILE
@@ -29,9 +29,14 @@ const LONG_HELP = `Usage: pooled-download [URL...] [-i LIST] [-d DIR] [flags]
 
 What to download
   -i, --input FILE        URLs one a line, CSV, TSV or JSON Lines; - is stdin
-  -r, --recursive         take FTP and SFTP URLs as folders
+  -r, --recursive         take URLs as folders, or as index pages
       --include GLOB      with -r, fetch only the files that match
       --exclude GLOB      with -r, leave out what matches
+      --min-age TIME      with -r, only files that are at least this old
+      --max-age TIME      with -r, only files that are at most this old
+      --min-size SIZE     with -r, only files of at least this size
+      --max-size SIZE     with -r, only files of at most this size
+      --list              print a folder's paths, sizes and times, and stop
       --still-for TIME    how long a fresh FTP or SFTP file must stay the same
                           before it is saved (default: 5s)
       --ignore-size       accept an FTP or SFTP file that is growing
@@ -43,10 +48,16 @@ Saving
   -o, --output PATH       the name to save a URL under; one for each URL
   -J, --server-names      use the names that HTTP servers give
       --overwrite         replace a file that is already there and differs
+      --keep-both         save it beside that one, with its time in the name
       --skip-existing     leave any file that is already there
       --checksums FILE    check files against the output of sha256sum or md5sum
       --checksum SUM      check a single URL, as in sha-256=HEX
       --no-fsync          do not wait for files to reach the disk
+
+Once a file is safe (--dry-run shows these too)
+      --remove-source     remove it from its FTP or SFTP server
+      --move-source-to DIR  move it there, from the listed folder or from /
+      --delete            delete our unedited copies of what a folder has lost
 
 Speed
   -j, --jobs N            at most N files and N sockets at once
@@ -60,7 +71,7 @@ Speed
       --http1.1           do not use HTTP/2
       --even              give each connection the same number of files
 
-Failures (a TIME is 10, 10s, 500ms, 2m or 1h)
+Failures (a TIME is 10, 10s, 500ms, 2m, 1h or 2d)
       --retries N         further attempts at a failed file (default: 3)
       --timeout TIME      how long a server may stay silent (default: 30s)
       --connect-timeout TIME  the same, for connecting alone

@@ -7,6 +7,7 @@ const { addChecksum, readUrl } = require('./lists/entry.js')
 /** Everything that was asked for: the URLs among the arguments, and then the lists. */
 class Inputs {
   #flags
+  #choice
   #arguments
   #isClosed = false
   hasFolders = false
@@ -14,9 +15,10 @@ class Inputs {
   /**
    * Throws for wrong usage.
    * @param {import('./flags.js').Flags} flags
-   * @param {string[]} paths Those of -o.
+   * @param {{ paths: string[], choice: object }} options Those of -o, and the fields by which a folder's files are chosen.
    */
-  constructor(flags, paths) {
+  constructor(flags, { paths, choice }) {
+    this.#choice = choice
     this.#flags = flags
     this.#arguments = flags.urls.map((url, index) => ({ ...readUrl(url.trim()), path: paths[index] }))
     const problem = flags.checksum === undefined ? undefined : addChecksum(this.#arguments[0], flags.checksum)
@@ -56,11 +58,11 @@ class Inputs {
 
   /** @param {Entry[]} batch */
   #markFolders(batch) {
-    const { recursive, include, exclude } = this.#flags
-    for (const entry of batch.filter((entry) => entry.recursive ?? recursive)) {
+    const { recursive, list } = this.#flags
+    for (const entry of batch.filter((entry) => list || (entry.recursive ?? recursive))) {
       this.hasFolders = entry.recursive = true
-      if (include) entry.include ??= include
-      if (exclude) entry.exclude ??= exclude
+      for (const [name, value] of Object.entries(this.#choice))
+        Reflect.set(entry, name, Reflect.get(entry, name) ?? value)
     }
     return batch
   }

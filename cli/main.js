@@ -23,7 +23,10 @@ async function main(args) {
       return 0
     }
     const options = await require('./options.js').optionsFrom(flags)
-    const download = new (require('./download.js').Download)(flags, options)
+    const download = new (flags.list ? require('./listing.js').Listing : require('./download.js').Download)(
+      flags,
+      options,
+    )
     await download.prepare()
     hasStarted = true
     return await download.run()

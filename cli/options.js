@@ -4,12 +4,30 @@
 
 const { statSync } = require('fs')
 const { basename, dirname, isAbsolute, parse, resolve } = require('path')
+const { SINGLE_CALL_OPTIONS, checkOptions } = require('../lib/arguments.js')
 const { parseCount, parsePeriod, parseRate, parseSize, parseSpeed, parseTime, wrongValue } = require('./values.js')
 
 /** @typedef {import('./flags.js').Flags} Flags */
 
 /** Without -j, the pool opens as many connections as pay, up to this. */
 const MOST_FILES = 1024
+
+const UNSAFE = ': together they could lose the only whole copy of a file'
+/**
+ * Flags of which only one may be given, and why.
+ * @type {[(keyof Flags)[], string?][]}
+ */
+const EXCLUSIVE = [
+  [['overwrite', 'skip-existing', 'keep-both']],
+  [['compressed', 'no-compress']],
+  [['remove-source', 'move-source-to']],
+  [['remove-source', 'move-source-to', 'no-fsync'], UNSAFE],
+  [['remove-source', 'move-source-to', 'ignore-size'], UNSAFE],
+  [['remove-source', 'move-source-to', 'delete'], UNSAFE],
+  [['remove-source', 'move-source-to', 'delete', 'checksums']],
+]
+/** @type {(keyof Flags)[]} */
+const FOR_FOLDERS = ['include', 'exclude', 'min-age', 'max-age', 'min-size', 'max-size', 'delete']
 
 /**
  * @template {object} T
@@ -45,10 +63,30 @@ async function optionsFrom(flags) {
     ignoreSize: flags['ignore-size'],
     maxFileSize: read('max-filesize', parseSize),
     dryRun: flags['dry-run'],
+    removeSource: flags['remove-source'],
+    moveSourceTo: flags['move-source-to'],
+    delete: flags.delete,
   })
+  checkOptions(run, SINGLE_CALL_OPTIONS)
+  const choice = withoutUndefined({
+    include: flags.include,
+    exclude: flags.exclude,
+    minAge: read('min-age', parsePeriod),
+    maxAge: read('max-age', parsePeriod),
+    minSize: read('min-size', parseSize),
+    maxSize: read('max-size', (flag, text) => parseSize(flag, text) ?? 0),
+  })
+  if ((choice.minAge ?? 0) > (choice.maxAge ?? Infinity)) throw new Error('--min-age is above --max-age')
+  if ((choice.minSize ?? 0) > (choice.maxSize ?? Infinity)) throw new Error('--min-size is above --max-size')
   /** @type {import('../index.js').DirectoryOptions} */
   const directory = withoutUndefined({
-    existing: flags.overwrite ? 'overwrite' : flags['skip-existing'] ? 'skip' : 'fail',
+    existing: flags.overwrite
+      ? 'overwrite'
+      : flags['skip-existing']
+        ? 'skip'
+        : flags['keep-both']
+          ? 'keep-both'
+          : 'fail',
     fsync: flags['no-fsync'] ? false : undefined,
     names: flags['server-names'] ? 'server' : undefined,
   })
@@ -63,16 +101,19 @@ async function optionsFrom(flags) {
     ftp: withoutUndefined({ ...timeouts, ...access.ftp }),
     sftp: withoutUndefined({ ...timeouts, ...access.sftp, compress }),
   }
-  return { ...target, max, run, directory, sources }
+  return { ...target, max, run, choice, directory, sources }
 }
 
 /** @param {Flags} flags */
 function checkCombination(flags) {
   const { urls, input, output, checksum } = flags
   if (urls.length === 0 && !input) throw new Error('Nothing to download: give URLs, or a list with -i')
-  if (flags.overwrite && flags['skip-existing']) throw new Error('Choose one of --overwrite and --skip-existing')
-  if (flags.compressed && flags['no-compress']) throw new Error('Choose one of --compressed and --no-compress')
-  if ((flags.include || flags.exclude) && !flags.recursive) throw new Error('--include and --exclude need -r')
+  for (const [names, reason = ''] of EXCLUSIVE) {
+    const [one, other] = names.filter((name) => flags[name] !== undefined && flags[name] !== false)
+    if (other) throw new Error(`Choose one of --${one} and --${other}${reason}`)
+  }
+  const forFolders = FOR_FOLDERS.find((name) => flags[name] !== undefined && flags[name] !== false)
+  if (forFolders && !flags.recursive && !flags.list) throw new Error(`--${forFolders} needs -r`)
   if (output && output.length !== urls.length) {
     throw new Error('Give one -o for each URL among the arguments. To name a directory, use -d')
   }

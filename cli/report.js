@@ -16,6 +16,11 @@ const { withoutValue } = require('./lists/entry.js')
  * @property {number} [skipped] With --skip-existing.
  * @property {number} [leftOut] If folders had entries that are no files.
  * @property {number} [planned] In a dry run.
+ * @property {number} [plannedBytes] Their bytes, but for those that are `unsized`.
+ * @property {number} [unsized]
+ * @property {number} [removed] With --remove-source.
+ * @property {number} [moved] With --move-source-to.
+ * @property {number} [deleted] With --delete.
  * @property {number} [uncovered] With --checksums.
  * @property {Failure[]} failures
  * @property {number} bytes
@@ -49,6 +54,7 @@ const FLAG_OF_OPTION = {
   requestsPerSecond: '--rate',
   bytesPerSecond: '--limit-rate',
   retries: '--retries',
+  moveSourceTo: '--move-source-to',
   max: '--jobs',
 }
 
@@ -75,12 +81,21 @@ function lineAbout({ list, line }, message) {
 function summaryLine(summary) {
   const { downloaded, unchanged, skipped, leftOut, planned, uncovered, failures, bytes, seconds, stoppedBy, canGoOn } =
     summary
+  const { plannedBytes = 0, unsized, removed, moved, deleted } = summary
+  const amount =
+    unsized === planned ? '' : ` (${size(plannedBytes)}${unsized ? `, and ${unsized} of unknown size` : ''})`
+  const done = (/** @type {string} */ verb) => (planned === undefined ? `${verb}d` : `to ${verb}`)
   const time = `${seconds.toFixed(1)} s`
   const parts = [
-    planned === undefined ? `${plural(downloaded, 'file')} downloaded` : `${plural(planned, 'file')} to download`,
+    planned === undefined
+      ? `${plural(downloaded, 'file')} downloaded`
+      : `${plural(planned, 'file')} to download${amount}`,
     unchanged > 0 && `${unchanged} unchanged`,
     skipped && `${skipped} skipped`,
     leftOut && `${leftOut} left out (dead links, loops or special files; -v names them)`,
+    removed !== undefined && `${removed} ${done('remove')} from the server`,
+    moved !== undefined && `${moved} ${done('move')} on the server`,
+    deleted !== undefined && `${deleted} ${done('delete')}`,
     failures.length > 0 && `${failures.length} failed`,
     uncovered && `${uncovered} not covered by --checksums`,
     planned === undefined && `${size(bytes)} in ${time} (${size(bytes / seconds)}/s)`,

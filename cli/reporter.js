@@ -28,6 +28,9 @@ class Reporter {
   /** @type {Failure[]} */
   failures = []
   planned = 0
+  plannedBytes = 0
+  /** The planned files whose length is not known. */
+  unsized = 0
   uncovered = 0
 
   /** @param {import('./flags.js').Flags} flags */
@@ -40,9 +43,13 @@ class Reporter {
    * @param {import('../index.js').ItemResult<Entry>} saved
    */
   saved({ item: { url, line }, path = '', status, bytes }) {
-    if (status === 'planned') this.planned++
-    if (this.#flags.ndjson) this.#print(JSON.stringify({ status, url: showUrl(url), path, line, bytes }))
-    else if (status === 'planned' && !this.#flags.json) this.#print(`${printable(path)}\t${showUrl(url)}`)
+    if (status === 'planned') {
+      this.planned++
+      this.plannedBytes += bytes ?? 0
+      this.unsized += Number(bytes === undefined)
+    }
+    if (this.#flags.ndjson) this.print(JSON.stringify({ status, url: showUrl(url), path, line, bytes }))
+    else if (status === 'planned' && !this.#flags.json) this.print(`${printable(path)}\t${showUrl(url)}`)
     return this.#written
   }
 
@@ -58,8 +65,35 @@ class Reporter {
     if (!this.#isRepeat(entry, error)) this.display.print(report().lineAbout(entry, failure.message))
     if (this.#flags.ndjson) {
       const { status: serverStatus, ...rest } = report().failureJson(failure)
-      this.#print(JSON.stringify({ status: 'failed', ...rest, serverStatus }))
+      this.print(JSON.stringify({ status: 'failed', ...rest, serverStatus }))
     }
+  }
+
+  /** @param {import('../index.js').Removal} removal */
+  removed({ action, url, path = '', movedTo }) {
+    const isPlanned = this.#flags['dry-run']
+    if (this.#flags.ndjson) {
+      return this.print(
+        JSON.stringify({ status: isPlanned ? 'planned-removal' : action, action, url: showUrl(url), path, movedTo }),
+      )
+    }
+    const line = `Would ${action.slice(0, -1)} ${action === 'deleted' ? printable(path) : showUrl(url)}`
+    if (isPlanned && !this.#flags.json) return this.print(line)
+    return this.#flags.verbose && action === 'deleted' && this.display.print(`* Deleted ${printable(path)}`)
+  }
+
+  /**
+   * @param {{ url: unknown }} folder
+   * @param {number} filteredOut
+   */
+  noMatch({ url }, filteredOut) {
+    const why = filteredOut > 0 ? `the filters left out all ${filteredOut} of its entries` : 'it has no files'
+    this.hint(`Nothing matched in ${showUrl(String(url))}: ${why}`)
+  }
+
+  /** @param {string} text */
+  hint(text) {
+    if (!this.#flags.quiet) this.display.print(`pooled-download: ${text}`)
   }
 
   /** @param {Entry} entry */
@@ -78,11 +112,17 @@ class Reporter {
       if (untold === 0) continue
       this.display.print(`pooled-download: ${plural(untold, 'more file')} on ${server} failed the same way: ${reason}`)
     }
-    if (this.#flags.json) this.#print(report().summaryJson(summary))
+    if (this.#flags.json) this.print(report().summaryJson(summary))
+    await this.finishOutput().finally(() => {
+      if (!this.#flags.json && (!this.#flags.quiet || summary.stoppedBy))
+        this.display.print(report().summaryLine(summary))
+    })
+  }
+
+  /** Rejects if standard output could not be written. */
+  async finishOutput() {
     this.#flush()
     const error = await this.#outputError
-    if (!this.#flags.json && (!this.#flags.quiet || summary.stoppedBy))
-      this.display.print(report().summaryLine(summary))
     if (error) throw error
   }
 
@@ -105,9 +145,10 @@ class Reporter {
    * Lines that come together take one write.
    * @param {string} line
    */
-  #print(line) {
+  print(line) {
     if (this.#unprinted === '') this.#written = new Promise(setImmediate).then(() => this.#flush())
     this.#unprinted += `${line}\n`
+    return this.#written
   }
 
   #flush() {

@@ -43,7 +43,7 @@ function parseTime(flag, text) {
  * @param {string} text
  */
 function parsePeriod(flag, text) {
-  const [, amount, unit = 's'] = /^(\d*\.?\d+)(ms|s|m|h)?$/.exec(text) ?? []
+  const [, amount, unit = 's'] = /^(\d*\.?\d+)(ms|s|m|h|d)?$/.exec(text) ?? []
   if (amount === undefined) throw wrongValue(flag, A_TIME, text)
   return Number(amount) * MILLISECONDS[unit]
 }

@@ -111,8 +111,25 @@ function createPool(connect, max, given = {}) {
    * @param {unknown} list
    * @param {CallOptions & { ordered?: boolean, save?: Save }} [own]
    */
-  function iterate(list, own) {
-    const { ordered = false, save, ...options } = optionsOf(own, ITERATE_OPTIONS)
+  const iterate = (list, own) => resultsOf(list, optionsOf(own, ITERATE_OPTIONS))
+
+  /**
+   * @param {any} folder
+   * @param {CallOptions} [own]
+   */
+  async function* list(folder, own) {
+    if (!pool.client) throw new TypeError('`list` needs a built-in source')
+    const item = { ...(folder?.url === undefined ? { url: folder } : folder), recursive: true }
+    const looking = { dryRun: true, describes: true, removeSource: false, moveSourceTo: undefined, delete: false }
+    const options = { ...optionsOf(own), ...looking, maxFileSize: undefined, onSaved: undefined, ordered: true }
+    for await (const result of resultsOf([item], options)) yield result.item
+  }
+
+  /**
+   * @param {unknown} list
+   * @param {CallOptions & { ordered?: boolean, save?: Save }} all
+   */
+  function resultsOf(list, { ordered = false, save, ...options }) {
     const iteration = new (require('./iteration.js').Iteration)({
       isOrdered: ordered,
       stopsOnError: options.stopOnError ?? true,
@@ -136,7 +153,7 @@ function createPool(connect, max, given = {}) {
     if (failure) throw failure.error
   }
 
-  return { download, run, iterate, close, [Symbol.asyncDispose ?? Symbol.for('nodejs.asyncDispose')]: close }
+  return { download, run, iterate, list, close, [Symbol.asyncDispose ?? Symbol.for('nodejs.asyncDispose')]: close }
 }
 
 module.exports = { createPool, pooledDownload }

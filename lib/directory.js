@@ -8,7 +8,11 @@ const { guardStream } = require('./streams.js')
 
 /** @typedef {import('../binding.js').DirectorySettings} Settings */
 
-const OPTIONS = { existing: oneOf('fail', 'overwrite', 'skip'), fsync: aBoolean, names: oneOf('url', 'server') }
+const OPTIONS = {
+  existing: oneOf('fail', 'overwrite', 'skip', 'keep-both'),
+  fsync: aBoolean,
+  names: oneOf('url', 'server'),
+}
 const aPath = expecting('a path or a file: URL', (value) =>
   typeof value === 'string' ? value !== '' && !value.includes('\0') : value?.protocol === 'file:',
 )

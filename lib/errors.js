@@ -21,13 +21,15 @@ const origins = new WeakMap()
  * @type {Record<string, string>}
  */
 const ADVICE = {
-  ERR_FILE_EXISTS: "Use existing: 'overwrite' or 'skip'",
+  ERR_FILE_EXISTS: "Use existing: 'overwrite', 'keep-both' or 'skip'",
   ERR_HOST_KEY: 'A confirmed fingerprint can also be passed as `hostKey`',
   ERR_HTML_PAGE: 'To save a page, give it a `path` that ends in .html',
   ignoreSize: 'To accept what comes, use `ignoreSize`',
   maxBufferSize: 'Raise `maxBufferSize`, or use `stream: true` or toDirectory()',
   maxFileSize: 'That is `maxFileSize`',
   ownPath: "To keep both, give this item a `path` of its own; existing: 'overwrite' would replace the other",
+  recursive: 'To fetch its files, pass { url, recursive: true }',
+  wildcard: 'A * is not expanded. To choose among files, pass their folder as { url, recursive: true, include }',
   secretsFor: 'Name the hosts that get them in `secretsFor`',
 }
 
@@ -117,9 +119,11 @@ function connectionFailed(cause) {
  * @param {{ cause: unknown }} [options]
  */
 function errorFrom(failure, item, options) {
-  const { code, message: reason, status, fault, remedy, keptAs } = failure
-  const advice = ADVICE[remedy ?? code]
+  const { code, message: reason, status, fault, keptAs } = failure
   const url = urlOf(item)
+  const isRefused = code.endsWith('_STATUS') && fault === FaultCode.Permanent && status !== 401
+  const remedy = failure.remedy ?? (isRefused && /^[^?]*\*/.test(withoutCredentials(url)) ? 'wildcard' : undefined)
+  const advice = ADVICE[remedy ?? code]
   const message = `${reason}${url ? ` (${showUrl(url)})` : ''}${advice ? `. ${advice}` : ''}`
   const error = withoutStack(() => instantiate(failure, message, options))
   Object.assign(error, { code, status }, keptAs && { keptAs })

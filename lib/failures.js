@@ -46,7 +46,7 @@ class Failures {
   giveUp(item, value, { path, isListed }) {
     const cause = this.errorOf(item)
     const [reason, name] = [messageOf(cause), showUrl(urlOf(value))]
-    const subject = isListed ? `Item ${item + 1} of the list` : 'An item in a folder'
+    const subject = isListed ? `Item ${item + 1} of the list` : 'An item'
     const message = `${subject} failed: ${reason}${name === '' || reason.includes(`(${name})`) ? '' : ` (${name})`}`
     const error = withoutStack(() => new Error(message, { cause }))
     // A URL may have a password.

@@ -84,13 +84,50 @@ function checksumsOf(value) {
 }
 
 /**
+ * The least and the most, if either is given.
+ * @param {any} value
+ * @param {'Age' | 'Size'} measure
+ * @param {string} unit
+ * @returns {[number, number] | undefined}
+ */
+function boundsOf(value, measure, unit) {
+  const [least, most] = [`min${measure}`, `max${measure}`].map((name) =>
+    field(name, value[name], `a number of ${unit}`, (given) =>
+      typeof given === 'number' && given >= 0 ? given : undefined,
+    ),
+  )
+  if ((least ?? 0) > (most ?? Infinity))
+    throw new ItemProblem(`\`min${measure}\` is above \`max${measure}\`, so no file can match`)
+  return (least ?? most) === undefined ? undefined : [least ?? 0, most ?? Infinity]
+}
+
+/**
+ * @param {any} value
+ * @returns {import('../binding.js').FolderFields}
+ */
+function folderOf(value) {
+  const misplaced = ['removeSource', 'moveSourceTo', 'delete'].find((name) => value[name] !== undefined)
+  if (misplaced) throw new ItemProblem(`\`${misplaced}\` is an option of the call, not a field of a folder`)
+  const [include, exclude] = ['include', 'exclude'].map(
+    (name) => field(name, value[name], 'a glob or an array of globs', toTexts(toText)) ?? [],
+  )
+  const hasFilter =
+    field('filter', value.filter, 'a function', (given) => typeof given === 'function' || undefined) ?? false
+  return {
+    include,
+    exclude,
+    sizes: boundsOf(value, 'Size', 'bytes'),
+    ages: boundsOf(value, 'Age', 'milliseconds'),
+    hasFilter,
+  }
+}
+
+/**
  * @param {any} value
  * @param {string} url
  * @returns {string | ItemFields}
  */
 function fieldsOf(value, url) {
-  /** @param {'include' | 'exclude'} name */
-  const globs = (name) => field(name, value[name], 'a glob or an array of globs', toTexts(toText)) ?? []
   for (const key of Object.keys(value)) {
     const problem = key === 'url' || OTHER_CHECKSUM.test(key) ? undefined : nearMissProblem(key, fieldNear(key), value)
     if (problem) throw new ItemProblem(problem)
@@ -102,7 +139,7 @@ function fieldsOf(value, url) {
   const mirrors = field('mirrors', value.mirrors, 'an array of URLs', toTexts(textOf))
   if (field('recursive', value.recursive, 'a boolean', toFlag)) {
     if (checksums || mirrors?.length) throw new ItemProblem('A folder can have no checksum and no mirrors')
-    return { url, path, globs: [globs('include'), globs('exclude')] }
+    return { url, path, folder: folderOf(value) }
   }
   return (path ?? checksums ?? size ?? modified ?? mirrors) === undefined
     ? url
@@ -160,9 +197,20 @@ function urlOf(value) {
 /**
  * What the user's callbacks get for an item that was found in a folder.
  * @param {import('../binding.js').FoundFields} found
+ * @param {any} [top] The folder of the list that it is in.
  */
-function itemFrom({ url, path, size, modified, include, exclude }) {
-  if (include) return { url, path, recursive: true, include, exclude }
+function itemFrom({ url, path, size, modified, include, exclude }, top) {
+  if (include) {
+    const inherited = ['minAge', 'maxAge', 'minSize', 'maxSize', 'filter'].filter((name) => top?.[name] !== undefined)
+    return {
+      url,
+      path,
+      recursive: true,
+      include,
+      exclude,
+      ...Object.fromEntries(inherited.map((name) => [name, top[name]])),
+    }
+  }
   return { url, path, size, modified: modified === undefined ? undefined : new Date(modified) }
 }
 

@@ -96,6 +96,8 @@ class Iteration {
     promise.then(ended, ended)
     try {
       for (;;) {
+        // Once the run is over, it no longer listens.
+        if (isOver && run.options.signal?.aborted && this.#entries.size > 0) throw run.options.signal.reason
         const entry = this.#take()
         if (entry === undefined) {
           if (isOver) return void (await promise)
@@ -106,7 +108,12 @@ class Iteration {
         // Nothing that follows a gap is given in list order.
         if (entry.hasFailed && this.#options.isOrdered && this.#options.stopsOnError) this.#discard()
         if (entry.result === undefined) continue
-        yield entry.loan ? { ...entry.result, contents: entry.loan.contents } : entry.result
+        const resume = entry.loan && this.#makeWayForOthers(run)
+        try {
+          yield entry.loan ? { ...entry.result, contents: entry.loan.contents } : entry.result
+        } finally {
+          resume?.()
+        }
         if (entry.loan?.isTouched === false) entry.loan.withdraw()
       }
     } finally {
@@ -122,15 +129,30 @@ class Iteration {
     const arrival = new Promise((resolve) => {
       this.#wake = resolve
     })
-    return this.#options.isOrdered && this.#loans.size > 0 ? this.#makeWay(run, arrival) : arrival
+    if (!this.#options.isOrdered || this.#loans.size === 0) return arrival
+    // Later streams may have every connection, while the file whose turn it is waits for one.
+    return this.#makeWay(arrival, () => !this.#cursors.some((item) => run.isUnderWay(item)))
   }
 
   /**
-   * Later streams may have every connection, while the file whose turn it is waits for one.
+   * The loop's body may be waiting for another call, which needs a connection too. Returns what ends this.
    * @param {import('./run.js').Run} run
-   * @param {Promise<void>} arrival
    */
-  async #makeWay(run, arrival) {
+  #makeWayForOthers(run) {
+    let resume = () => {}
+    const resumed = new Promise((resolve) => {
+      resume = () => resolve(undefined)
+    })
+    this.#makeWay(resumed, () => run.keepsOtherWaiting).catch((error) => run.abort(error))
+    return resume
+  }
+
+  /**
+   * Until `arrival`, reads the streams that wait for the loop into memory while they are in the way.
+   * @param {Promise<void>} arrival
+   * @param {() => boolean} areInTheWay
+   */
+  async #makeWay(arrival, areInTheWay) {
     let hasArrived = false
     const arrived = arrival.then(() => (hasArrived = true))
     const pause = () => Promise.race([arrived, sleep(LOOK_INTERVAL)])
@@ -138,11 +160,14 @@ class Iteration {
     for (let stuckFor = 0; !hasArrived; ) {
       const loans = [...this.#entries.values()].flatMap(({ loan }) => loan ?? [])
       const next = loans.find((loan) => !loan.isSpooledWhole)
-      if (next === undefined || this.#cursors.some((item) => run.isUnderWay(item))) await pause()
+      if (next === undefined || !areInTheWay()) await pause()
       else if (loans.reduce((sum, loan) => sum + loan.spooled, 0) < MOST_SPOOLED)
         await Promise.race([arrived, next.spool()])
       else if (stuckFor++ * LOOK_INTERVAL < this.#options.patience) await pause()
-      else throw new RangeError('Over 1 GiB of later streams waits for one file; use a `save`, or leave out `ordered`')
+      else
+        throw new RangeError(
+          'Over 1 GiB of later streams holds every connection, while the loop waits for one; use a `save`',
+        )
     }
   }
 }

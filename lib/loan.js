@@ -10,6 +10,13 @@ class Loan {
   spooled = 0
   isSpooledWhole = false
   #isTouched = false
+  /**
+   * Why a plain async iterable was taken from its reader, and what tells a `next` that is waiting.
+   * @type {{ error: unknown } | undefined}
+   */
+  #withdrawal
+  /** @type {Set<(error: unknown) => void>} */
+  #waiting = new Set()
   /** @type {(() => Promise<void>) | undefined} */
   #readAhead
   /** @type {(isUnfinished: boolean) => void} */
@@ -47,9 +54,13 @@ class Loan {
       [Symbol.asyncIterator]: () => iterator,
       next: () => {
         this.#isTouched = true
+        if (this.#withdrawal) return Promise.reject(this.#withdrawal.error)
         const step = reader.next()
         step.then(({ done }) => done && this.#end(false), this.#fail)
-        return step
+        return new Promise((resolve, reject) => {
+          this.#waiting.add(reject)
+          step.then(resolve, reject).then(() => this.#waiting.delete(reject))
+        })
       },
       return: async () => {
         reader.cancel()
@@ -68,6 +79,8 @@ class Loan {
 
   /** @param {unknown} [reason] What a reader that is at it is to get. */
   withdraw(reason) {
+    this.#withdrawal ??= { error: reason ?? new Error('The stream was not read in time') }
+    for (const reject of this.#waiting) reject(this.#withdrawal.error)
     if (reason !== undefined && isNodeStream(this.contents)) this.contents.destroy(reason)
     else discardStream(this.contents)
     this.#end(true)
@@ -83,7 +96,10 @@ class Loan {
     const [original, reader] = [this.contents, openStream(this.contents)]
     /** @type {Promise<IteratorResult<any>>[]} */
     const steps = []
-    const replay = { next: () => steps.shift() ?? reader.next(), return: async () => reader.cancel() }
+    const replay = {
+      next: () => steps.shift() ?? reader.next(),
+      return: async () => ({ done: true, value: reader.cancel() }),
+    }
     const { Readable } = require('stream')
     const stream = Readable.from(/** @type {any} */ ({ [Symbol.asyncIterator]: () => replay }), {
       objectMode: original.readableObjectMode ?? false,

@@ -6,6 +6,8 @@
 const isTexts = (value) => [value].flat().every((text) => typeof text === 'string' || text instanceof URL)
 
 /** @param {unknown} value */
+const isNumber = (value) => /^\d+$/.test(String(value))
+/** @param {unknown} value */
 const isDigest = (value) => /^[\da-f]{32,}$/i.test(String(value))
 
 /**
@@ -14,12 +16,17 @@ const isDigest = (value) => /^[\da-f]{32,}$/i.test(String(value))
  */
 const FIELDS = {
   path: (value) => typeof value === 'string',
-  size: (value) => /^\d+$/.test(String(value)),
+  size: isNumber,
   modified: (value) => !Number.isNaN(new Date(value).getTime()),
   mirrors: isTexts,
   recursive: (value) => typeof value === 'boolean',
   include: isTexts,
   exclude: isTexts,
+  minAge: isNumber,
+  maxAge: isNumber,
+  minSize: isNumber,
+  maxSize: isNumber,
+  filter: (value) => typeof value === 'function',
   md5: isDigest,
   sha1: isDigest,
   sha256: isDigest,
@@ -45,7 +52,7 @@ function fieldNear(key) {
   if (judged.has(key)) return judged.get(key)
   const [typed, { distance }] = [key.toLowerCase(), require('fastest-levenshtein')]
   const near = Object.keys(FIELDS).find(
-    (field) => distance(typed, field) <= (lettersOf(typed) === lettersOf(field) ? 2 : 1),
+    (field) => distance(typed, field.toLowerCase()) <= (lettersOf(typed) === lettersOf(field.toLowerCase()) ? 2 : 1),
   )
   if (judged.size < MOST_JUDGED) judged.set(key, near)
   return near

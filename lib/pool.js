@@ -6,6 +6,7 @@ const { Bridge } = require('./bridge.js')
 const { Connection } = require('./connection.js')
 const { createCore } = require('./core.js')
 const { DownloadError, errorFrom } = require('./errors.js')
+const { openList } = require('./list.js')
 const { Run } = require('./run.js')
 const { clientOf } = require('./sources/index.js')
 
@@ -49,10 +50,12 @@ class Pool {
    * @param {import('./run.js').Call} call
    */
   begin(call) {
+    // First, since reading it runs the user's code, which may call the pool.
+    const list = openList(call.list)
     if (this.#closed) throw Object.assign(new DownloadError('The pool is closed'), { code: 'ERR_POOL_CLOSED' })
     // What is still to be reported may be of the run that last had the number.
     this.bridge.flushIfDue()
-    const run = new Run(this, this.#freeNumbers.at(-1) ?? this.#runs.length, call)
+    const run = new Run(this, this.#freeNumbers.at(-1) ?? this.#runs.length, call, list)
     if (this.#runs.length === 0) this.bridge.listen()
     this.#freeNumbers.pop()
     this.#runs[run.id] = run
@@ -69,6 +72,14 @@ class Pool {
   /** @param {Run} run */
   settled(run) {
     this.#unsettled.delete(run)
+  }
+
+  /**
+   * Whether another run has no file under way.
+   * @param {Run} own
+   */
+  keepsOtherWaiting(own) {
+    return this.#runs.some((run) => run !== undefined && run !== own && !run.isUnderWay())
   }
 
   /** @param {unknown} error */

@@ -1,15 +1,16 @@
 'use strict'
 
 const { AsyncResource } = require('async_hooks')
+const { setImmediate: nextTurn } = require('timers/promises')
 const { CommandCode, EventCode, OutcomeCode } = require('./addon.js')
 const { attempt } = require('./attempt.js')
-const { runSettings } = require('./core.js')
+const { disposalIn, runSettings } = require('./core.js')
 const { deleteRange } = require('./delete-range.js')
 const { directoryOf } = require('./directory.js')
 const { connectionFailed, errorFrom, hintOf } = require('./errors.js')
 const { Failures } = require('./failures.js')
 const { itemFrom, toAddonItem } = require('./item.js')
-const { openList } = require('./list.js')
+
 const { Observers } = require('./observers.js')
 const { Saver } = require('./saver.js')
 const { onAbort } = require('./signals.js')
@@ -46,8 +47,12 @@ const { onAbort } = require('./signals.js')
  * @property {{ connect?: unknown, download?: unknown }} lastErrors
  * @property {(run: Run) => void} release
  * @property {(run: Run) => void} settled
+ * @property {(run: Run) => boolean} keepsOtherWaiting
  * @property {() => Promise<{ error: unknown } | undefined>} close
  */
+
+/** A `filter` gives way to the event loop after so many. */
+const FILES_IN_A_TURN = 1024
 
 /** The JavaScript half of one list's way through a pool. */
 class Run {
@@ -63,6 +68,11 @@ class Run {
    * @type {Map<number, unknown>}
    */
   #found = new Map()
+  /**
+   * The folders of the list, for as long as there may be news of their trees.
+   * @type {Map<number, any>}
+   */
+  #folders = new Map()
   #directory
   #reader
   #ownsPool
@@ -84,8 +94,9 @@ class Run {
    * @param {Owner} pool
    * @param {number} id
    * @param {Call} call
+   * @param {ReturnType<typeof import('./list.js').openList>} list
    */
-  constructor(pool, id, { save, list, options, reader, ownsPool = false }) {
+  constructor(pool, id, { save, options, reader, ownsPool = false }, list) {
     const { bridge, client } = pool
     this.id = id
     this.options = options
@@ -94,12 +105,15 @@ class Run {
     this.#pool = pool
     this.#reader = reader
     this.#ownsPool = ownsPool
-    this.#list = openList(list)
+    this.#list = list
     this.#directory = save && directoryOf(save, client !== undefined)
     const settings = runSettings(client, this.#directory, this.#list, options)
     settings.lead = reader?.lead
     settings.tellsSaves ||= reader?.saved !== undefined
     this.tellsSaves = settings.tellsSaves
+    this.disposes = Boolean(disposalIn(options))
+    if (this.disposes && !save)
+      throw new TypeError(`\`${disposalIn(options)}\` needs a \`save\`, to know when a file is safe`)
     this.saver = new Saver(this, save, reader?.receive, this.#directory && bridge.core.writer.bind(bridge.core, id))
     /** @type {Promise<Progress>} */
     this.promise = new Promise((resolve) => {
@@ -172,8 +186,13 @@ class Run {
   /** @param {unknown[]} values The next items of the list. */
   announce(values) {
     if (this.#isOver) return
-    if (!this.#hasBuiltInEnd) this.#count(values.length)
-    else this.#isHalted = this.bridge.note(this.bridge.core.supply(this.id, values.map(toAddonItem)))
+    if (!this.#hasBuiltInEnd) return this.#count(values.length)
+    const items = values.map(toAddonItem)
+    items.forEach((item, index) => {
+      if (typeof item !== 'string' && item.folder) this.#folders.set(this.#announced + index, values[index])
+    })
+    this.#announced += items.length
+    this.#isHalted = this.bridge.note(this.bridge.core.supply(this.id, items))
   }
 
   /** @param {number} count */
@@ -182,7 +201,11 @@ class Run {
     this.#isHalted = this.bridge.note(this.bridge.core.list(this.id, this.#announced - count, count))
   }
 
-  /** @param {number} item */
+  get keepsOtherWaiting() {
+    return this.#pool.keepsOtherWaiting(this)
+  }
+
+  /** @param {number} [item] Without it, any. */
   isUnderWay(item) {
     return !this.#isOver && this.bridge.core.isUnderWay(this.id, item)
   }
@@ -236,7 +259,19 @@ class Run {
       case CommandCode.Saved:
         return this.tellSaved(item, detail)
       case CommandCode.Found:
-        return this.#found.has(item) || this.#found.set(item, itemFrom(detail))
+        return this.#found.has(item) || this.#found.set(item, itemFrom(detail, this.#folders.get(detail.top)))
+      case CommandCode.Choose: {
+        const folder = this.#folders.get(item)
+        return this.#observers.notify((files) => this.#choose(folder, number, files), detail)
+      }
+      case CommandCode.NothingMatched:
+        return this.#observers.notify(this.options.onNoMatch, { item: this.#folders.get(item), filteredOut: number })
+      case CommandCode.TreeEnded:
+        return this.#folders.delete(item)
+      case CommandCode.Removed: {
+        const { action, url, path, movedTo } = detail
+        return this.#observers.notify(this.options.onRemoved, { action, url, path, movedTo })
+      }
       case CommandCode.Listed:
         this.forget(item)
         return this.#reader?.passed?.(item, false)
@@ -268,6 +303,21 @@ class Run {
       case CommandCode.Settle:
         return this.#end(number, item, detail)
     }
+  }
+
+  /**
+   * @param {{ filter: (file: unknown) => unknown }} folder
+   * @param {number} ticket
+   * @param {import('../binding.js').FoundFields[]} files
+   */
+  async #choose(folder, ticket, files) {
+    const answers = []
+    for (const file of files) {
+      if (this.halted) return
+      answers.push(Boolean(await folder.filter(itemFrom(file))))
+      if (answers.length % FILES_IN_A_TURN === 0) await nextTurn()
+    }
+    if (!this.#isOver) this.#isHalted = this.bridge.note(this.bridge.core.chosen(this.id, ticket, answers))
   }
 
   /** @param {number} item */
@@ -310,6 +360,8 @@ class Run {
     if (this.#directory) Object.assign(progress, { downloaded, unchanged, bytes })
     if (this.#directory?.existing === 'skip') Object.assign(progress, { skipped })
     if (this.#pool.client) Object.assign(progress, { bytes, bytesLeft })
+    if (this.disposes) Object.assign(progress, { removed: fields.removed })
+    if (this.options.delete) Object.assign(progress, { deleted: fields.deleted })
     if (leftOut > 0) Object.assign(progress, { leftOut })
     return waiting ? Object.assign(progress, { waiting }) : progress
   }

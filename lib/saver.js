@@ -18,6 +18,7 @@ const { discardStream, endOfReading, guardStream } = require('./streams.js')
  * @property {import('./bridge.js').Bridge} bridge
  * @property {import('./failures.js').Failures} failures
  * @property {boolean} tellsSaves
+ * @property {boolean} disposes Whether a file's source goes once it is saved.
  * @property {(code: number, connection?: number, item?: number) => void} report
  * @property {(code: number, connection?: number, item?: number, hint?: import('./errors.js').Hint) => void} reportNow
  * @property {(code: number, connection: number, item: number, error: unknown) => void} downloadFailed
@@ -142,6 +143,10 @@ class Saver {
         const dropped = await endOfReading(stream.readable)
         const unread = 'Expected `save` to read its stream or destroy it, but it returned and did neither'
         const error = dropped?.error ?? (stream.isUntouched && new TypeError(unread))
+        if (!error && this.#run.disposes && !stream.readable.readableEnded) {
+          const partly = 'Expected `save` to read its stream to the end, since the file is to go from its server'
+          return end(() => this.#failed(connection, item, new TypeError(partly)))
+        }
         if (error) end(() => this.#failed(connection, item, error))
         else end(() => this.#saved(connection, item, undefined, stream.bytes))
       },

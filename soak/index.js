@@ -18,6 +18,7 @@ const PARTS = {
   callbacks: [10_000, 1_000],
   simulator: [1_000_000, 5_000],
   kills: [1_000, 20],
+  removals: [30, 3],
   'power-cuts': [200, 5],
   'long-list': [10_000_000, 100_000],
   'fuzz-lists': [200_000, 5_000],

@@ -57,7 +57,7 @@ test('a flag that is unknown, or that another tool means otherwise, is refused w
     ['--json=1', /takes no value/],
     ['--rate 5', /such as 5\/s/],
     ['--limit-rate fast', /--limit-rate/],
-    ['--include *.csv', /need -r/],
+    ['--include *.csv', /needs -r/],
     ['-o a -o b', /one -o for each URL/],
     ['-o -', /standard output/],
     ['--key k', /--identity/],

@@ -147,7 +147,7 @@ describe('the command line', { concurrency: 3 }, () => {
     const { url, out, run, write } = await setUp(t)
     fs.mkdirSync(out)
     write('out/a', 'mine')
-    assert.match((await run(url('a'))).stderr, /differs.*\. Use --overwrite or --skip-existing/)
+    assert.match((await run(url('a'))).stderr, /differs.*\. Use --overwrite, --keep-both or --skip-existing/)
     assert.equal((await run(url('a'), '--skip-existing')).code, 0)
     assertFolder(out, { a: 'mine' })
     assert.equal((await run(url('a'), '--overwrite')).code, 0)

@@ -5,7 +5,7 @@ const { test } = require('node:test')
 const zlib = require('node:zlib')
 const { pooledDownload, http, toDirectory } = require('../..')
 const { setUp } = require('../support/cli.js')
-const { LONG_AGO, sendFile, serve } = require('../support/server.js')
+const { LONG_AGO, sendFile, serve, serveRaw } = require('../support/server.js')
 const { methodsOf, startOf } = require('../support/store.js')
 const { assertFolder, bytesOf, range, sha256, tableOf, tempDir } = require('../support/util.js')
 
@@ -116,4 +116,89 @@ test('the command line has a flag for each way', async (t) => {
   await run(url('b'), '--no-compress')
   assert.deepEqual(offers(server), ['gzip, br, zstd', 'identity'])
   assert.equal((await run(url('c'), '--compressed', '--no-compress')).code, 2)
+})
+
+const FAR_END = 4_000_000
+
+test('nothing is resumed from compressed data that turns out damaged, and it is asked for without', async (t) => {
+  const bytes = tableOf(1, FAR_END)
+  const body = zlib.gzipSync(bytes, { level: 0 })
+  body[100_000] ^= 1
+  const send = compressing({ bytes })
+  const server = await serve(t, (request, response) => {
+    const end = response.end.bind(response)
+    if (request.headers['accept-encoding'] !== 'identity') response.end = () => end(body)
+    send(request, response)
+  })
+  for (const save of [toDirectory(tempDir(t)), () => {}]) {
+    server.requests.length = 0
+    await pooledDownload(http({ compress: true }), save, [server.url('a.csv')], 1, { retries: 1 })
+    assert.deepEqual(
+      [offers(server), server.requests.map(startOf)],
+      [
+        ['gzip, br, zstd', 'identity'],
+        [0, 0],
+      ],
+    )
+  }
+})
+
+test('a rerun sees a change of size that compression hides', async (t) => {
+  const site = { bytes: tableOf(1, 1000) }
+  const [server, out] = [
+    await serve(
+      t,
+      compressing(site, 'gzip', () => ['"same"', 'W/"same"']),
+    ),
+    tempDir(t),
+  ]
+  await download(out, [server.url('a.csv')])
+  site.bytes = tableOf(1, 2000)
+  await download(out, [server.url('a.csv')])
+  assertFolder(out, { 'a.csv': site.bytes })
+})
+
+test('a weak tag proves nothing while the time has not settled', async (t) => {
+  const site = { bytes: tableOf(1, 1000), modified: new Date(Date.now() + 60_000).toUTCString() }
+  const [server, out] = [
+    await serve(
+      t,
+      compressing(site, 'gzip', () => ['W/"same"', 'W/"same"']),
+    ),
+    tempDir(t),
+  ]
+  await download(out, [server.url('a.csv')])
+  site.bytes = tableOf(2, 1000)
+  await download(out, [server.url('a.csv')])
+  assertFolder(out, { 'a.csv': site.bytes })
+})
+
+test('a file that was saved without compression is not fetched again with it', async (t) => {
+  for (const tagsOf of Object.values(TAGS)) {
+    const [server, out] = [await serve(t, compressing({ bytes: tableOf(1, 1000) }, 'gzip', tagsOf)), tempDir(t)]
+    await pooledDownload(http({ compress: false }), toDirectory(out), [server.url('a.csv')], 1)
+    await download(out, [server.url('a.csv')])
+    assert.deepEqual(methodsOf(server), ['GET', 'HEAD'])
+  }
+})
+
+test('an answer that only its socket ends is no file if it has no byte, nor if it lacks the rest of a range', async (t) => {
+  const empty = await serveRaw(t, (socket) => socket.end('HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n'))
+  await assert.rejects(download(tempDir(t), [empty.url('a.csv')]), /cut short/)
+
+  const bytes = tableOf(1, FAR_END)
+  const send = compressing({ bytes, cuts: true })
+  const server = await serve(t, (request, response, { requests }) => {
+    if (requests.length !== 2) return send(request, response)
+    const [start, tag] = [startOf(request), sha256(bytes).slice(0, 8)]
+    request.socket.write(
+      `HTTP/1.1 206 OK\r\nETag: "${tag}"\r\nContent-Range: bytes ${start}-${FAR_END - 1}/${FAR_END}\r\n\r\n`,
+    )
+    request.socket.end(bytes.subarray(start, start + 100_000))
+  })
+  const lengths = []
+  await pooledDownload(http({ compress: true }), ({ length }) => lengths.push(length), [server.url('a.csv')], 1, {
+    retries: 1,
+  })
+  assert.deepEqual(lengths, [FAR_END])
 })

@@ -306,3 +306,44 @@ for (const [name, streamOf] of Object.entries(STREAMS)) {
     })
   })
 }
+
+describe('calls that meet', () => {
+  test("one call's timeout does not bound the connection that another waits for", async (t) => {
+    const connect = async () => sleep(150, { download: (item) => item, close: () => sleep(150) })
+    const pool = createPool(connect, 1)
+    t.after(pool.close)
+    assert.deepEqual(await Promise.all([pool.download('a', { timeout: 50 }), pool.download('b')]), ['a', 'b'])
+  })
+
+  test('a list may call the pool while it is read', async (t) => {
+    const [[pool], saved] = [open(t), []]
+    let inner
+    function* list() {
+      inner = pool.download('inner')
+      yield 'outer'
+    }
+    await pool.run((contents) => saved.push(contents), list())
+    assert.deepEqual([saved, await inner], [['contents of outer'], 'contents of inner'])
+  })
+
+  test('a loop over streams may wait for another download', async (t) => {
+    const pool = createPool(() => ({ download: (item) => Readable.from([`${item}`]), close() {} }), 2)
+    t.after(pool.close)
+    const both = async ({ contents }) =>
+      [await text(contents), await sleep(20), await text(await pool.download('x'))].join('')
+    assert.deepEqual((await all(pool.iterate(range(5)), both)).sort(), ['0x', '1x', '2x', '3x', '4x'])
+  })
+
+  test('an abort is an error to the reader of an async iterable, and to a loop whose run is over', async (t) => {
+    async function* download() {
+      for (const _ of range(10)) yield await sleep(5, 'a')
+    }
+    const [streaming, [pool]] = [createPool(() => ({ download, close() {} }), 1), open(t)]
+    t.after(streaming.close)
+    const [first, second] = [new AbortController(), new AbortController()]
+    const stream = await streaming.download('a', { signal: first.signal })
+    assert.equal(await rejectionOf(all(stream, () => first.abort(boom))), boom)
+    const abortLate = async () => second.abort(await sleep(50, boom))
+    assert.equal(await rejectionOf(all(pool.iterate(range(3), { signal: second.signal }), abortLate)), boom)
+  })
+})

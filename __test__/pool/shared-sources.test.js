@@ -10,7 +10,7 @@ const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { gate } = require('../support/pool.js')
 const { serve } = require('../support/server.js')
 const { TRUSTING, serveSftp } = require('../support/ssh-server.js')
-const { assertFolder, range, rejectionOf, tempDir, until } = require('../support/util.js')
+const { assertFolder, range, rejectionOf, sleep, tempDir, until } = require('../support/util.js')
 
 const FILES = Object.fromEntries(range(20).map((index) => [`f${String(index).padStart(2, '0')}`, `file ${index}`]))
 
@@ -117,4 +117,25 @@ test('a list with a second host fails alone', async (t) => {
   await pool.download(server.url('a'))
   await assert.rejects(pool.download(`http://localhost:${server.port}/a`), { code: 'ERR_SECOND_HOST' })
   await pool.download(server.url('b'))
+})
+
+test("under bytesPerSecond, a small file does not wait for the whole of another call's large one", async (t) => {
+  const server = await serve(t, ({ url }, response) => response.end(Buffer.alloc(url === '/large' ? 50_000_000 : 10)))
+  const [pool, controller] = [open(t, http(), 16, { bytesPerSecond: 100_000 }), new AbortController()]
+  const large = rejectionOf(pool.download(server.url('large'), { signal: controller.signal }))
+  await until(() => server.requests.length > 0)
+  assert.equal((await pool.download(server.url('small'))).length, 10)
+  controller.abort('stop')
+  assert.equal(await large, 'stop')
+})
+
+test('requests do not fail for sessions that the server closed while they were idle', async (t) => {
+  const server = await serveSftp(t, FILES)
+  const pool = open(t, sftp(TRUSTING), 20)
+  for (const _ of range(3)) {
+    assert.equal((await Promise.all(server.urls.map((url) => pool.download(url)))).length, 20)
+    await sleep(300)
+    server.hangUp()
+    await sleep(50)
+  }
 })

@@ -226,7 +226,7 @@ describe('a file that is already there', () => {
       site.contents = 'other'
       await assert.rejects(download(folder, list), {
         code: 'ERR_FILE_EXISTS',
-        message: /existing: 'overwrite' or 'skip'/,
+        message: /existing: 'overwrite', 'keep-both' or 'skip'/,
       })
       assertFolder(folder, { a: 'first' })
       await download(folder, list, 'overwrite')

@@ -33,8 +33,25 @@ const COMMANDS = {
     session.say('350 Restarting')
   },
   RETR: (session, name) => session.withFile(name, (file) => session.send(file.subarray(session.takeOffset()))),
+  DELE: (session, name) =>
+    session.withFile(name, () => {
+      delete session.state.files[session.pathOf(name)]
+      session.say('250 Deleted')
+    }),
+  RNFR: (session, name) =>
+    session.withFile(name, () => {
+      session.renaming = session.pathOf(name)
+      session.say('350 To what?')
+    }),
+  RNTO(session, name) {
+    const { files } = session.state
+    files[session.pathOf(name)] = files[session.renaming]
+    delete files[session.renaming]
+    session.say('250 Renamed')
+  },
   CWD(session, name) {
-    if (session.entries(name).length === 0) return session.say('550 No such folder')
+    if (session.entries(name).length === 0 && !['', ...(session.state.folders ?? [])].includes(session.pathOf(name)))
+      return session.say('550 No such folder')
     session.folder = path.resolve(session.folder, name)
     session.say('250 Changed')
   },

@@ -5,7 +5,8 @@
 
 const path = require('node:path')
 
-const CALLS = 'openat,?openat2,?mkdir,mkdirat,write,pwrite64,fsync,syncfs,linkat,?renameat,renameat2'
+const CALLS =
+  'openat,?openat2,?mkdir,mkdirat,write,pwrite64,fsync,syncfs,linkat,?renameat,renameat2,?epoll_wait,epoll_pwait'
 const STRACE_ARGUMENTS = ['-y', '-s', '400', '-e', `trace=${CALLS}`]
 
 /** Each call twice, as it begins and as it returns. */
@@ -35,7 +36,7 @@ function covers(pieces, start, end) {
  */
 function replay(trace, sizes) {
   const [faults, counts] = [new Set(), { names: 0, reports: 0, records: 0, flushes: 0 }]
-  const [byDescriptor, byPath, writers, flushers] = [new Map(), new Map(), new Set(), new Set()]
+  const [byDescriptor, byPath, pollers, flushers] = [new Map(), new Map(), new Set(), new Set()]
   // Each change lists the files and folders whose flushes it still needs.
   const changes = []
   const change = (facts, ...needs) => changes.push({ ...facts, needs: new Set(needs) })
@@ -60,7 +61,8 @@ function replay(trace, sizes) {
         Number(/, (\d+)(\) += \d+| <unfinished \.\.\.>)$/.exec(call.rest)[1]),
       ]
       change({ file, start, end: start + result }, file)
-      writers.add(call.thread)
+    } else if (name.startsWith('epoll')) {
+      pollers.add(call.thread)
     } else if (name === 'fsync' || name === 'syncfs') {
       call.changes ??= [...changes]
       if (!hasReturned) continue
@@ -93,7 +95,7 @@ function replay(trace, sizes) {
         faults.add('a record claimed bytes that were not flushed')
     }
   }
-  if ([...flushers].some((thread) => writers.has(thread))) faults.add('a thread that serves sockets waited for a flush')
+  if ([...flushers].some((thread) => pollers.has(thread))) faults.add('a thread that serves sockets waited for a flush')
   return { faults: [...faults].sort(), counts }
 }
 

@@ -6,7 +6,7 @@
 const path = require('node:path').posix
 
 const TYPES = { 1: 'INIT', 3: 'OPEN', 4: 'CLOSE', 5: 'READ', 8: 'FSTAT', 11: 'OPENDIR', 12: 'READDIR' }
-Object.assign(TYPES, { 16: 'REALPATH', 17: 'STAT', 200: 'EXTENDED' })
+Object.assign(TYPES, { 13: 'REMOVE', 14: 'MKDIR', 18: 'RENAME', 16: 'REALPATH', 17: 'STAT', 200: 'EXTENDED' })
 const STATUS = { OK: 0, END: 1, MISSING: 2, DENIED: 3, FAILURE: 4, UNSUPPORTED: 8 }
 const MODE = { FILE: 0o100644, FOLDER: 0o40755, LINK: 0o120777, PIPE: 0o10644 }
 const LONG_AGO = 1_580_702_706
@@ -48,6 +48,15 @@ const USUAL = {
   OPENDIR: open,
   STAT: stat,
   FSTAT: stat,
+  REMOVE: ({ path }, { state }) =>
+    answer.status(path in state.files && delete state.files[path] ? STATUS.OK : STATUS.MISSING),
+  MKDIR: () => answer.status(STATUS.OK),
+  RENAME({ path, to }, { state: { files } }) {
+    if (!(path in files) || to in files) return answer.status(STATUS.FAILURE)
+    files[to] = files[path]
+    delete files[path]
+    return answer.status(STATUS.OK)
+  },
   REALPATH: (request) => answer.names([[`/${request.path}`]]),
   EXTENDED: (_, { limits }) => [201, 0n, BigInt(limits.read ?? 0), 0n, BigInt(limits.handles ?? 0)],
   CLOSE: (request, session) => answer.status(session.handles.delete(request.subject) ? STATUS.OK : STATUS.FAILURE),
@@ -97,6 +106,7 @@ class SftpSession {
       subject,
       path: (this.handles.get(subject)?.path ?? path.resolve('/home', subject)).slice(1),
     }
+    if (type === 'RENAME') request.to = path.resolve('/home', bytes.toString('latin1', end + 4)).slice(1)
     if (type === 'READ') {
       Object.assign(request, { offset: Number(bytes.readBigUInt64BE(end)), length: bytes.readUInt32BE(end + 8) })
     }
@@ -123,7 +133,9 @@ class SftpSession {
     const { files, times } = this.state
     const time = name in times ? Math.floor(times[name] / 1000) : (this.state.time ?? LONG_AGO)
     if (Object.hasOwn(files, name)) return { size: files[name].length, mode: MODE.FILE, time }
-    return this.namesIn(name).length > 0 ? { size: 0, mode: MODE.FOLDER, time } : undefined
+    return this.namesIn(name).length > 0 || this.state.folders?.includes(name)
+      ? { size: 0, mode: MODE.FOLDER, time }
+      : undefined
   }
 }
 

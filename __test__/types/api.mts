@@ -63,6 +63,11 @@ const everyOption: Required<Options<FileItem>> = {
   stillFor: 1,
   ignoreSize: true,
   maxFileSize: 1,
+  removeSource: false,
+  moveSourceTo: undefined,
+  delete: false,
+  onRemoved: ({ action, url }) => `${action} ${url}`,
+  onNoMatch: ({ item, filteredOut }) => `${item.url} ${filteredOut}`,
   dryRun: true,
   onProgress({ waiting, downloaded, unchanged }) {
     same<typeof downloaded | typeof unchanged, number | undefined>(true)

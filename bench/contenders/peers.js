@@ -91,19 +91,32 @@ const rclone = peer('rclone', 'rclone', ({ urls, list, folderUrl, out, home, ca 
   return [...start, '--no-traverse', `--files-from=${list}.rclone`, `${path.dirname(source)}/`, out]
 })
 
-/** The settings are commands, of which the last is the start of the one that downloads. */
-const lftp = peer('lftp', 'lftp', ({ urls, folderUrl, out, home }, settings) => {
-  const url = new URL(folderUrl ?? urls[0])
-  const { protocol, username, host } = url
-  const script = [
-    'set cmd:fail-exit yes',
-    `set sftp:connect-program "ssh -a -x -F ${home}/ssh_config${settings && ' -c aes128-gcm@openssh.com'}"`,
-    // The empty password keeps it from asking for one.
-    `open ${username && `-u ${username},`} ${protocol}//${host}`,
-    `lcd ${out}`,
-    folderUrl ? `${settings || 'mirror'} ${remotePath(url)} .` : `${settings || 'get'} ${remotePath(url)}`,
-  ]
-  return ['lftp', '--norc', '-c', script.join('; ')]
+/**
+ * The settings are commands, of which the last is the start of the one that downloads.
+ * @param {string} sshFlags
+ */
+const lftpWith = (sshFlags) =>
+  peer('lftp', 'lftp', ({ urls, folderUrl, out, home, ca }, settings) => {
+    const url = new URL(folderUrl ?? urls[0])
+    const { protocol, username, host } = url
+    const script = [
+      'set cmd:fail-exit yes',
+      `set sftp:connect-program "ssh -a -x -F ${home}/ssh_config${settings && ' -c aes128-gcm@openssh.com'}${sshFlags}"`,
+      `set ssl:ca-file ${ca}`,
+      // The empty password keeps it from asking for one.
+      `open ${username && `-u ${username},`} ${protocol}//${host}`,
+      `lcd ${out}`,
+      folderUrl ? `${settings || 'mirror'} ${remotePath(url)} .` : `${settings || 'get'} ${remotePath(url)}`,
+    ]
+    return ['lftp', '--norc', '-c', script.join('; ')]
+  })
+
+const [lftp, lftpCompressed] = [lftpWith(''), lftpWith(' -C')]
+
+const rcloneMove = (/** @type {Contender} */ copy = rclone()) => ({
+  ...copy,
+  name: copy.name.replace('rclone', 'rclone move'),
+  command: (/** @type {Job} */ job) => copy.command(job).map((word) => (word === 'copy' ? 'move' : word)),
 })
 
 const openssh = peer('sftp', 'OpenSSH', ({ urls, out, home }, settings) => {
@@ -145,4 +158,4 @@ const versionsOf = (tools) =>
     return `${tool === 'sftp' ? 'OpenSSH' : tool} ${version}`
   })
 
-module.exports = { aria2, curl, lftp, openssh, rclone, thenSync, undici, versionsOf, wget2 }
+module.exports = { aria2, curl, lftp, lftpCompressed, openssh, rclone, rcloneMove, thenSync, undici, versionsOf, wget2 }

@@ -42,6 +42,7 @@ async function startNginx(root, home, prefix) {
   const log = `${home}/limited.log`
   const locations = `
     root ${root};
+    autoindex on;
     location /capped/ { alias ${root}/; limit_rate ${LIMITS.bytesPerSecond}; }
     location /gzip/ { alias ${root}/; gzip on; gzip_types text/csv; }
     location /bucket/ { alias ${root}/; add_header x-amz-request-id $request_id always; }

@@ -11,7 +11,7 @@ const { run } = require('./system.js')
  * @param {string[]} prefix
  */
 async function startSsh(home, host, prefix) {
-  const { port, login, stop } = await startSshd({ host, prefix })
+  const { port, login, stop } = await startSshd({ host, prefix, settings: 'ForceCommand internal-sftp' })
   const [key, knownHosts] = [`${home}/.ssh/id_ed25519`, `${home}/.ssh/known_hosts`]
   fs.mkdirSync(`${home}/.ssh`)
   fs.writeFileSync(key, login.privateKey, { mode: 0o600 })

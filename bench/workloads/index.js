@@ -1,5 +1,6 @@
 'use strict'
 
+const { folderWorkloads } = require('./folders.js')
 const { httpWorkloads } = require('./http.js')
 const { linkWorkloads } = require('./links.js')
 const { extraWorkloads, loopbackWorkloads, memoryWorkloads } = require('./loopback.js')
@@ -11,6 +12,7 @@ const PARTS = {
   links: linkWorkloads,
   distance: (options) =>
     [...httpWorkloads(options), ...sftpAndFtpWorkloads(options)].map((workload) => ({ ...workload, distant: true })),
+  folders: folderWorkloads,
   loopback: loopbackWorkloads,
   refusals: refusalWorkloads,
   extra: extraWorkloads,

@@ -3,7 +3,7 @@
 // Links and disks as users have them: narrow, lossy or slow.
 
 const { CLI, LIBRARY, otherBuild, withFlags } = require('../contenders/ours.js')
-const { aria2, curl, lftp, rclone, wget2 } = require('../contenders/peers.js')
+const { aria2, curl, lftp, lftpCompressed, rclone, wget2 } = require('../contenders/peers.js')
 const { LEVEL } = require('../report/ratios.js')
 const { ARIA2_SPLIT, CURL_8, CURL_300, CURL_1024 } = require('./http.js')
 const { LFTP_MIRROR, LFTP_SFTP, RCLONE_SFTP } = require('./sftp-and-ftp.js')
@@ -13,15 +13,12 @@ const { KIB, MIB, describe, sizer } = require('./sizes.js')
 
 const UNCOMPRESSED = withFlags('--no-compress')
 const CURL_COMPRESSED = curl('curl --compressed', '--compressed')
-const LFTP_COMPRESSED = lftp(
-  'lftp, ssh -C',
-  `set sftp:connect-program "ssh -C -a -x -F ssh_config"; ${LFTP_SFTP}; ${LFTP_MIRROR}`,
-)
+const LFTP_COMPRESSED = lftpCompressed('lftp, ssh -C', `${LFTP_SFTP}; ${LFTP_MIRROR}`)
 
 /** @type {(options: import('../types.js').Options) => Workload[]} */
 function linkWorkloads(options) {
   const { many, one } = sizer(options)
-  const [tables, photos, large] = [many(120, 500 * KIB), many(100, 300 * KIB), one(24 * MIB)]
+  const [tables, photos, large] = [many(120, 500 * KIB), many(150, 300 * KIB), one(24 * MIB)]
   const [small, objects] = [many(1000, 16 * KIB), many(3000, 16 * KIB)]
   const other = otherBuild(options.against).slice(0, 1)
   const ours = [CLI, LIBRARY, ...other]

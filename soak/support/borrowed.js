@@ -10,6 +10,7 @@ const borrow = (file) => require(`../../__test__/support/${file}`)
  * @typedef {{ after(cleanUp: () => unknown): unknown }} Scope
  * @typedef {{ (): number, below(limit: number): number, pick<T>(choices: readonly T[]): T }} Random
  * @typedef {{ server: import('node:net').Server, open: Set<Socket>, port: number, url(name?: string): string }} Listener
+ * @typedef {Listener & { files: Record<string, string> }} FileServer
  * @typedef {import('node:child_process').ChildProcess & {
  *   done: Promise<{ code: number | null, stdout: string, stderr: string }>
  * }} Child
@@ -40,8 +41,18 @@ const { ROOT, bytesOf, filesIn, never, range, seeded, sha256, start, startCli, t
  */
 const { listen, pem } = borrow('server.js')
 
-/** @type {{ serveFtp(scope: Scope, files: object, script: object): Promise<Listener & { packets: unknown[] }> }} */
+/** @type {{ serveFtp(scope: Scope, files: object, script: object): Promise<FileServer & { packets: unknown[] }> }} */
 const { serveFtp } = borrow('ftp-server.js')
+
+/**
+ * With the flags that log in to it.
+ * @type {(scope: Scope, files: object, script: object) => Promise<{ server: FileServer, login: string[] }>}
+ */
+async function serveSftp(scope, files, script) {
+  const { TRUSTING, serveSftp } = borrow('ssh-server.js')
+  const login = ['-u', `${TRUSTING.user}:${TRUSTING.password}`, '--host-key', TRUSTING.hostKey]
+  return { server: await serveSftp(scope, files, script), login }
+}
 
 /**
  * @type {{
@@ -71,6 +82,7 @@ module.exports = {
   replay,
   seeded,
   serveFtp,
+  serveSftp,
   sha256,
   start,
   startCli,

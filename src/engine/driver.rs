@@ -83,6 +83,10 @@ impl<H: Host> Driver<H> {
         self.advance(|machine| machine.dispatcher.supply(run, items, parse));
     }
 
+    pub fn chosen(self: &Arc<Self>, run: RunId, ticket: u64, answers: &[bool]) {
+        self.advance(|machine| machine.dispatcher.chosen(run, ticket, answers));
+    }
+
     pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {
         self.machine.lock().dispatcher.push_file(item, answer)
     }

@@ -12,10 +12,15 @@ mod tests;
 pub mod threads;
 mod work;
 
-pub use dispatch::notice::{Active, Found, Host, Notice, Progress};
+pub use dispatch::notice::{Active, Found, Host, Notice, Progress, Removed};
 pub use driver::{Driver, Status};
 pub use file::sequence::Chunks;
+pub use folder::choice::{Choice, Detail};
 pub use folder::filter::Filter;
+pub use folder::relocation::Relocation;
+pub use folder::removal::Disposal;
+pub use folder::tree::Tree;
+pub use folder::walk::Errands;
 pub use request::rules::FileRules;
 pub use request::stillness::Stillness;
 pub use work::context::{Delivery, Setup};

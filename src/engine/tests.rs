@@ -9,7 +9,7 @@ use url::Url;
 use super::{Delivery, Driver, Host, Listed, Notice, Setup};
 use crate::model::{Code, Item, Location, Result, Version};
 use crate::pool::{Outcome, PoolSettings, Reporting, RunSettings};
-use crate::source::{Content, Endpoint, Hooks, Reply, Request, Session, Source, Sources};
+use crate::source::{Content, Endpoint, Hooks, Listing, ListingBudget, Reply, Request, Session, Source, Sources};
 
 /// Panics in the step that the URL's host names.
 struct Buggy;
@@ -50,6 +50,10 @@ impl Session for Buggy {
         panic!("stat")
     }
 
+    async fn list(&self, _: Request<'_>, _: bool, _: &ListingBudget) -> Result<Reply<Listing>> {
+        panic!("list")
+    }
+
     async fn close(&self) {
         panic!("close")
     }
@@ -74,6 +78,7 @@ fn code_after_panic_in(step: &str) -> Option<Code> {
         request_interval: Duration::ZERO,
         bytes_per_second: None,
         idle_timeout: None,
+        connection_timeout: None,
         seed: 1,
     };
     let run = RunSettings {
@@ -96,11 +101,12 @@ fn code_after_panic_in(step: &str) -> Option<Code> {
         rules: Default::default(),
         foreseen: Vec::new(),
         is_dry_run: false,
+        errands: Default::default(),
     };
     let (host, notices) = mpsc::channel();
     let driver = Driver::new(pool, Some(Sources::of(&["buggy"], Arc::new(Buggy))), host);
     driver.begin(0, run, Some(setup)).unwrap();
-    let parse = |url: String| Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), filter: None });
+    let parse = |url: String| Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), tree: None });
     driver.supply(0, vec![format!("buggy://{step}/file")], parse);
     let mut code = None;
     loop {

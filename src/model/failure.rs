@@ -24,6 +24,8 @@ pub enum Code {
     Internal,
     InvalidItem,
     Login,
+    NoIndex,
+    NotRemoved,
     PathConflict,
     Proxy,
     Redirect,
@@ -46,6 +48,7 @@ pub enum Remedy {
     MaxBufferSize,
     MaxFileSize,
     OwnPath,
+    Recursive,
     SecretsFor,
 }
 
@@ -62,14 +65,16 @@ pub struct Failure {
     pub remedy: Option<Remedy>,
     /// Where in the directory the file is, if it arrived whole and could not get its own name.
     pub kept_as: Option<Box<str>>,
+    /// Whether the bytes that came before it may be wrong too, so that nothing is resumed from them.
+    pub taints: bool,
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        let (status, system_code, remedy, kept_as) = Default::default();
-        Self { code, message: message.into(), fault: Fault::Permanent, status, system_code, remedy, kept_as }
+        let (status, system_code, remedy, kept_as, taints) = Default::default();
+        Self { code, message: message.into(), fault: Fault::Permanent, status, system_code, remedy, kept_as, taints }
     }
 
     /// A failure whose message goes on with the innermost source of `error`.

@@ -8,7 +8,7 @@ use napi_derive::napi;
 
 use super::failure::FailureFields;
 use super::stream::StreamReader;
-use crate::engine::{Active, Found, Progress};
+use crate::engine::{Active, Found, Progress, Removed};
 use crate::store::Saved;
 
 #[napi(object, object_from_js = false)]
@@ -34,14 +34,38 @@ pub struct FoundFields {
     /// Both are set for a folder.
     pub include: Option<Vec<String>>,
     pub exclude: Option<Vec<String>>,
+    pub top: Option<f64>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct RemovedFields {
+    pub url: String,
+    pub path: Option<String>,
+    #[napi(ts_type = "'removed' | 'moved' | 'deleted'")]
+    pub action: &'static str,
+    pub moved_to: Option<String>,
+}
+
+impl From<Removed> for RemovedFields {
+    fn from(Removed { url, path, action, moved_to }: Removed) -> Self {
+        Self { url, path, action: action.into(), moved_to }
+    }
 }
 
 impl From<Found> for FoundFields {
-    fn from(Found { url, path, size, modified, globs }: Found) -> Self {
+    fn from(Found { url, path, size, modified, globs, top }: Found) -> Self {
         let modified =
             modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_millis() as f64);
         let (include, exclude) = globs.unzip();
-        Self { url, path, size: size.map(|size| size as f64), modified, include, exclude }
+        Self {
+            url,
+            path,
+            size: size.map(|size| size as f64),
+            modified,
+            include,
+            exclude,
+            top: top.map(|top| top as f64),
+        }
     }
 }
 
@@ -55,6 +79,8 @@ pub struct ProgressFields {
     pub unchanged: f64,
     pub skipped: f64,
     pub left_out: f64,
+    pub removed: f64,
+    pub deleted: f64,
     pub bytes: f64,
     pub bytes_left: f64,
     pub waiting: Option<WaitFields>,
@@ -85,7 +111,19 @@ pub struct WaitFields {
 
 impl From<Progress> for ProgressFields {
     fn from(
-        Progress { counts, active, unchanged, skipped, planned, left_out, bytes, bytes_left, awaited_server: server }: Progress,
+        Progress {
+            counts,
+            active,
+            unchanged,
+            skipped,
+            planned,
+            left_out,
+            removed,
+            deleted,
+            bytes,
+            bytes_left,
+            awaited_server: server,
+        }: Progress,
     ) -> Self {
         Self {
             active: active.into_iter().map(Into::into).collect(),
@@ -96,6 +134,8 @@ impl From<Progress> for ProgressFields {
             downloaded: counts.saved.saturating_sub(unchanged + skipped + planned) as f64,
             skipped: skipped as f64,
             left_out: left_out as f64,
+            removed: removed as f64,
+            deleted: deleted as f64,
             unchanged: unchanged as f64,
             bytes: bytes as f64,
             bytes_left: bytes_left as f64,
@@ -113,6 +153,8 @@ pub enum Detail {
     Failure(FailureFields),
     Saved(SavedFields),
     Found(FoundFields),
+    Files(Vec<FoundFields>),
+    Removed(RemovedFields),
     Progress(ProgressFields),
     Text(String),
     Bytes(Buffer),
@@ -127,6 +169,8 @@ impl ToNapiValue for Detail {
                 Self::Failure(value) => ToNapiValue::to_napi_value(env, value),
                 Self::Saved(value) => ToNapiValue::to_napi_value(env, value),
                 Self::Found(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Files(value) => ToNapiValue::to_napi_value(env, value),
+                Self::Removed(value) => ToNapiValue::to_napi_value(env, value),
                 Self::Progress(value) => ToNapiValue::to_napi_value(env, value),
                 Self::Text(value) => ToNapiValue::to_napi_value(env, value),
                 Self::Bytes(value) => ToNapiValue::to_napi_value(env, value),

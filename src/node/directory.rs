@@ -23,11 +23,16 @@ pub struct DirectorySettings {
 }
 
 impl DirectorySettings {
-    pub(super) fn open(self, is_one_run: bool, is_dry_run: bool) -> napi::Result<Arc<store::Directory>> {
+    pub(super) fn open(
+        self,
+        is_one_run: bool,
+        is_dry_run: bool,
+        trusts_only_bytes: bool,
+    ) -> napi::Result<Arc<store::Directory>> {
         let unknown = |_| napi::Error::from_reason("Unknown setting of a directory");
         let (existing, names) = (self.existing.parse().map_err(unknown)?, self.names.parse().map_err(unknown)?);
         let (path, fsync) = (self.path.into(), self.fsync);
-        Ok(store::Directory::new(Settings { path, existing, names, fsync, is_one_run, is_dry_run }))
+        Ok(store::Directory::new(Settings { path, existing, names, fsync, is_one_run, is_dry_run, trusts_only_bytes }))
     }
 }
 
@@ -71,7 +76,7 @@ pub struct Directory {
 impl Directory {
     #[napi(constructor)]
     pub fn new(settings: DirectorySettings) -> napi::Result<Self> {
-        Ok(Self { directory: settings.open(false, false)? })
+        Ok(Self { directory: settings.open(false, false, false)? })
     }
 
     #[napi(catch_unwind)]

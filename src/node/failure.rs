@@ -36,13 +36,13 @@ pub struct FailureFields {
     pub system_code: Option<&'static str>,
     pub retry_after: Option<f64>,
     pub fault: FaultCode,
-    #[napi(ts_type = "'ignoreSize' | 'maxBufferSize' | 'maxFileSize' | 'ownPath' | 'secretsFor'")]
+    #[napi(ts_type = "'ignoreSize' | 'maxBufferSize' | 'maxFileSize' | 'ownPath' | 'recursive' | 'secretsFor'")]
     pub remedy: Option<&'static str>,
     pub kept_as: Option<String>,
 }
 
 impl From<Failure> for FailureFields {
-    fn from(Failure { code, message, status, system_code, fault, remedy, kept_as }: Failure) -> Self {
+    fn from(Failure { code, message, status, system_code, fault, remedy, kept_as, .. }: Failure) -> Self {
         let retry_after = Some(fault.retry_after().as_secs_f64() * 1000.0).filter(|time| *time > 0.0);
         let (remedy, kept_as) = (remedy.map(Into::into), kept_as.map(Into::into));
         Self { code: code.into(), message, status, system_code, retry_after, fault: fault.into(), remedy, kept_as }

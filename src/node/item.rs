@@ -1,11 +1,12 @@
 //! An item as JavaScript hands it over.
 
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use napi::Either;
 use napi_derive::napi;
 
-use crate::engine::{Filter, Listed};
+use crate::engine::{Choice, Filter, Listed, Tree};
 use crate::model::{Algorithm, Checksum, Code, Failure, Item, Location, Result};
 
 #[napi(object, object_to_js = false)]
@@ -17,10 +18,31 @@ pub struct ItemFields {
     pub size: Option<f64>,
     pub modified: Option<f64>,
     pub mirrors: Option<Vec<String>>,
-    /// For a folder: the globs to include and to exclude.
-    pub globs: Option<(Vec<String>, Vec<String>)>,
+    pub folder: Option<FolderFields>,
     /// Why the user's value is no item.
     pub problem: Option<String>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct FolderFields {
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    /// The least and the most, in bytes and in milliseconds.
+    pub sizes: Option<(f64, f64)>,
+    pub ages: Option<(f64, f64)>,
+    pub has_filter: bool,
+}
+
+impl FolderFields {
+    fn into_tree(self) -> Result<Arc<Tree>> {
+        let age = |milliseconds: f64| Duration::try_from_secs_f64(milliseconds / 1000.0).unwrap_or(Duration::MAX);
+        let choice = Choice {
+            sizes: self.sizes.map(|(least, most)| least as u64..=most as u64),
+            ages: self.ages.map(|(least, most)| age(least)..=age(most)),
+            asks_user: self.has_filter,
+        };
+        Ok(Tree::new(Filter::parse(&self.include, &self.exclude)?, choice))
+    }
 }
 
 pub type RawItem = Either<String, ItemFields>;
@@ -28,7 +50,7 @@ pub type RawItem = Either<String, ItemFields>;
 pub fn parse(item: RawItem) -> Result<Listed> {
     let fields = match item {
         Either::A(url) => {
-            return Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), filter: None });
+            return Ok(Listed { item: Item::new(Location::parse(&url)?), mirrors: Vec::new(), tree: None });
         }
         Either::B(ItemFields { problem: Some(problem), .. }) => return Err(Failure::new(Code::InvalidItem, problem)),
         Either::B(fields) => fields,
@@ -45,14 +67,13 @@ pub fn parse(item: RawItem) -> Result<Listed> {
         ..Item::new(Location::parse(&fields.url)?)
     };
     let mirrors = fields.mirrors.iter().flatten().map(|mirror| Location::parse(mirror)).collect::<Result<_>>()?;
-    let filter = fields.globs.map(|(include, exclude)| Filter::parse(&include, &exclude)).transpose()?;
-    Ok(Listed { item, mirrors, filter })
+    Ok(Listed { item, mirrors, tree: fields.folder.map(FolderFields::into_tree).transpose()? })
 }
 
 /// For a connection that is used by hand, which gives one file for one item.
 pub fn parse_file(item: RawItem) -> Result<Item> {
     match parse(item)? {
-        Listed { item, filter: None, mirrors } if mirrors.is_empty() => Ok(item),
+        Listed { item, tree: None, mirrors } if mirrors.is_empty() => Ok(item),
         _ => Err(Failure::new(
             Code::InvalidItem,
             "A folder, or a file with mirrors, needs the built-in connect function itself, not a wrapper",

@@ -4,7 +4,7 @@ use napi_derive::napi;
 
 use super::directory::DirectorySettings;
 use super::wire::milliseconds;
-use crate::engine::{Delivery, FileRules, Setup, Stillness};
+use crate::engine::{Delivery, Detail, Disposal, Errands, FileRules, Relocation, Setup, Stillness};
 use crate::pool::{PoolSettings, Reporting, RunSettings};
 
 #[napi(object, object_to_js = false)]
@@ -17,6 +17,7 @@ pub struct PoolOptions {
     pub bytes_per_second: Option<f64>,
     /// Without it, the pool is that of a single call.
     pub idle_timeout: Option<f64>,
+    pub timeout: Option<f64>,
 }
 
 impl PoolOptions {
@@ -32,6 +33,7 @@ impl PoolOptions {
             request_interval: milliseconds(1000.0 / self.requests_per_second),
             bytes_per_second: self.bytes_per_second,
             idle_timeout: self.idle_timeout.map(|time| milliseconds(time.max(1.0))),
+            connection_timeout: self.timeout.map(milliseconds),
             seed: fastrand::u64(..),
         }
     }
@@ -62,6 +64,12 @@ pub struct FileOptions {
     /// A URL for each host and scheme that the list is known to have.
     pub foreseen: Vec<String>,
     pub dry_run: bool,
+    /// Whether each file's size and time are wanted for their own sake.
+    pub describes: bool,
+    pub remove_source: bool,
+    pub move_source_to: Option<String>,
+    pub delete: bool,
+    pub tells_removals: bool,
     /// Without it, a built-in source gives the user's `save` a stream.
     pub buffer_limit: Option<u32>,
     pub directory: Option<DirectorySettings>,
@@ -92,14 +100,23 @@ impl RunOptions {
     pub(super) fn into_setup(self, pool: &PoolSettings) -> napi::Result<Option<Setup>> {
         let Some(files) = self.files else { return Ok(None) };
         let still_for = files.still_for.map_or(FileRules::default().stillness.still_for, milliseconds);
+        let moving = files.move_source_to.map(|folder| Disposal::MoveTo(Relocation(folder)));
+        let disposal = moving.or(files.remove_source.then_some(Disposal::Remove));
+        let disposes = disposal.is_some();
+        let detail = match (files.describes, files.dry_run) {
+            (true, _) => Detail::LengthAndTime,
+            (false, true) => Detail::Length,
+            (false, false) => Detail::None,
+        };
         Ok(Some(Setup {
+            errands: Errands { detail, disposal, deletes_strays: files.delete, tells_removals: files.tells_removals },
             rules: FileRules {
-                stillness: Stillness { still_for, give_up_after: pool.give_up_after },
+                stillness: Stillness { still_for, give_up_after: pool.give_up_after, trusts_clock: !disposes },
                 ignores_size: files.ignore_size,
                 largest: files.max_file_size.map(|size| size as u64),
             },
             foreseen: files.foreseen,
-            directory: files.directory.map(|settings| settings.open(true, files.dry_run)).transpose()?,
+            directory: files.directory.map(|settings| settings.open(true, files.dry_run, disposes)).transpose()?,
             delivery: files.buffer_limit.map_or(Delivery::Stream, |limit| Delivery::Buffer { limit: limit as usize }),
             is_dry_run: files.dry_run,
         }))

@@ -79,6 +79,12 @@ impl Pool {
         self.advance(&env, run, |driver| driver.supply(run as RunId, items, item::parse))
     }
 
+    /// The answer to `Choose`.
+    #[napi]
+    pub fn chosen(&self, env: Env, run: u32, ticket: f64, answers: Vec<bool>) -> napi::Result<u32> {
+        self.advance(&env, run, |driver| driver.chosen(run as RunId, ticket as u64, &answers))
+    }
+
     /// For what the user's own `download` has given for the directory.
     #[napi]
     pub fn writer(&self, run: u32, item: f64, answer: Option<AnswerFields>) -> napi::Result<FileWriter> {
@@ -87,9 +93,9 @@ impl Pool {
     }
 
     #[napi]
-    pub fn is_under_way(&self, run: u32, item: f64) -> bool {
-        self.driver
-            .with_host(|_, status| status.scheduler.longest_running(run as RunId, usize::MAX).contains(&(item as u64)))
+    pub fn is_under_way(&self, run: u32, item: Option<f64>) -> bool {
+        let running = self.driver.with_host(|_, status| status.scheduler.longest_running(run as RunId, usize::MAX));
+        item.map_or(!running.is_empty(), |item| running.contains(&(item as u64)))
     }
 
     /// The answer to `Flag.TurnIsOver`, once the event loop has had its own turn.

@@ -73,11 +73,15 @@ pub enum CommandCode {
     /// The item fails with the error of the last download that did.
     GiveUpWithServer,
     Listed,
+    NothingMatched,
+    TreeEnded,
     Released,
     /// With the first connection that failed to close.
     End,
     Expire,
     Found,
+    Choose,
+    Removed,
     Failed,
     Named,
     Buffer,
@@ -189,6 +193,16 @@ fn encode_rare(notice: Notice) -> Option<(CommandCode, Numbers, Option<Detail>)>
         }
         Notice::Command(command) => return encode_command(command).map(|(code, numbers)| (code, numbers, None)),
         Notice::Listed(item) => return Some((CommandCode::Listed, of_item(item, 0), None)),
+        Notice::NothingMatched(item, count) => {
+            return Some((CommandCode::NothingMatched, of_item(item, count as usize), None));
+        }
+        Notice::TreeEnded(item) => return Some((CommandCode::TreeEnded, of_item(item, 0), None)),
+        Notice::Choose(item, ticket, files) => (
+            CommandCode::Choose,
+            of_item(item, ticket as usize),
+            Detail::Files(files.into_iter().map(Into::into).collect()),
+        ),
+        Notice::Removed(run, removed) => (CommandCode::Removed, of_run(run, 0), Detail::Removed((*removed).into())),
         Notice::Released(run, items) => {
             return Some((CommandCode::Released, [run as i64, items.start as i64, items.end as i64], None));
         }
@@ -200,8 +214,9 @@ fn encode_rare(notice: Notice) -> Option<(CommandCode, Numbers, Option<Detail>)>
             (CommandCode::Stream, of_item(item, id), Detail::Stream(StreamReader::from(*chunks)))
         }
         Notice::Saved(item, saved) => (CommandCode::Saved, of_item(item, 0), Detail::Saved((*saved).into())),
-        Notice::Planned(item, path) => {
-            (CommandCode::Saved, of_item(item, 0), Detail::Saved(SavedFields { path, status: "planned", bytes: None }))
+        Notice::Planned(item, path, length) => {
+            let bytes = length.map(|length| length as f64);
+            (CommandCode::Saved, of_item(item, 0), Detail::Saved(SavedFields { path, status: "planned", bytes }))
         }
         Notice::Progress(run, progress) => {
             (CommandCode::Progress, of_run(run, 0), Detail::Progress((*progress).into()))

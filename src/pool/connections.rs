@@ -45,8 +45,6 @@ pub struct Connection {
     pub is_spoilt: bool,
     pub is_verifiable: bool,
     pub is_verifying: bool,
-    /// That of the run for which it was opened.
-    pub timeout: Option<Duration>,
     pub clock: Clock,
 }
 

@@ -27,6 +27,8 @@ pub enum Work {
     /// A file that has a mirror left to try.
     MirroredFile,
     Folder,
+    /// Other work that saves no file, and counts only if it fails.
+    Errand,
     /// A range of a file that another connection is downloading.
     Part,
     /// A request for a file of the engine's choice that the server has answered before, to see who is at fault.
@@ -51,6 +53,8 @@ pub enum RunEvent {
     Listed(u64),
     /// The same for items found in a folder.
     Found(u64),
+    /// One that was `Found` only kept the run open while the engine worked something out.
+    Withdrawn,
     /// Items whose names depend on the rest of the list. They are `Recalled` before it ends.
     Postponed(u64),
     Recalled(u64),

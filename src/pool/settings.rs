@@ -21,6 +21,8 @@ pub struct PoolSettings {
     pub bytes_per_second: Option<f64>,
     /// `None` for the pool of a single call, which keeps its connections and all that it has learnt.
     pub idle_timeout: Option<Duration>,
+    /// For opening, verifying and closing. Connections are shared, so no one run's `timeout` applies.
+    pub connection_timeout: Option<Duration>,
     /// Seeds the jitter of back-offs.
     pub seed: u64,
 }

@@ -30,13 +30,15 @@ const LEAST_SAVING: f64 = 0.05;
 
 pub struct Compression {
     /// The user's `compress`.
-    wish: Option<bool>,
+    pub wish: Option<bool>,
     findings: Mutex<Findings>,
 }
 
 struct Findings {
     /// Whether it would pay for data that shrinks.
     pays: bool,
+    /// Whether something that it compressed could not be decoded.
+    is_broken: bool,
     /// The share that compressing the latest samples saved.
     saving: Option<f64>,
     sample_at: Instant,
@@ -68,6 +70,7 @@ impl Compression {
         let now = Instant::now();
         let findings = Findings {
             pays: true,
+            is_broken: false,
             saving: None,
             sample_at: now,
             reading: Reading::default(),
@@ -85,7 +88,8 @@ impl Compression {
     }
 
     pub fn is_on(&self) -> bool {
-        self.wish.unwrap_or_else(|| self.findings.lock().is_on())
+        let findings = self.findings.lock();
+        !findings.is_broken && self.wish.unwrap_or_else(|| findings.is_on())
     }
 
     /// Dials the server, and notes how far away it is.
@@ -196,7 +200,7 @@ pub struct Observation {
 impl Observation {
     /// `body` gives the bytes as they are saved.
     pub fn watch(self, body: Box<dyn Body>) -> Box<dyn Body> {
-        if self.of.wish.is_some() { body } else { Box::new(Observed { body, observation: self }) }
+        if self.of.wish == Some(false) { body } else { Box::new(Observed { body, observation: self }) }
     }
 }
 
@@ -216,7 +220,8 @@ struct Observed {
 #[async_trait]
 impl Body for Observed {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let (chunk, Observation { of, is_compressed }) = (self.body.chunk().await?, &self.observation);
+        let Observation { of, is_compressed } = &self.observation;
+        let chunk = self.body.chunk().await.inspect_err(|failure| of.findings.lock().is_broken |= failure.taints)?;
         of.findings.lock().receive(chunk.as_deref().unwrap_or_default(), *is_compressed);
         Ok(chunk)
     }

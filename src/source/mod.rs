@@ -21,8 +21,8 @@ pub use http::{failure_of_status, open_foreign_answer};
 pub use quote::quote;
 use secrets::SecretGuard;
 pub use session::{
-    Body, Content, Endpoint, Entry, EntryKind, HeadersHook, Hooks, Listing, Pacer, Part, Reply, Request, Session,
-    Source, Start, Unpaced, joined,
+    Body, Content, Editor, Endpoint, Entry, EntryKind, HeadersHook, Hooks, Listing, Pacer, Part, Reply, Request,
+    Session, Source, Start, Unpaced, joined,
 };
 
 /// The sources of one `connect` function, by scheme.

@@ -106,6 +106,14 @@ pub trait Session: Send + Sync {
         false
     }
 
+    /// Whether a request that does not need the length may be answered from a compressed copy, with a version of its own.
+    fn may_give_copies(&self) -> bool {
+        false
+    }
+    /// Whether the user has asked for compression, whatever it costs.
+    fn must_compress(&self) -> bool {
+        false
+    }
     /// That of the times that it gives.
     fn zone(&self) -> Zone {
         Zone::Utc
@@ -117,18 +125,32 @@ pub trait Session: Send + Sync {
     async fn stat(&self, request: Request<'_>) -> Result<Reply<Option<Version>>>;
 
     /// The entries of a folder. With `resolve`, also where the folder really is.
-    async fn list(&self, _folder: &Url, _resolve: bool, _budget: &ListingBudget) -> Result<Listing> {
-        Err(Failure::new(Code::InvalidItem, "Only FTP and SFTP folders can be listed"))
+    async fn list(&self, request: Request<'_>, resolve: bool, budget: &ListingBudget) -> Result<Reply<Listing>>;
+
+    /// For a protocol that can change its server.
+    fn editor(&self) -> Option<&dyn Editor> {
+        None
     }
 
     /// Says goodbye without waiting for an answer. The socket is closed when this returns.
     async fn close(&self);
 }
 
+/// Paths are the server's own, with `/` between their parts. A refusal is a failure that has a status.
+#[async_trait]
+pub trait Editor: Sync {
+    fn path_of(&self, url: &Url) -> Result<Vec<u8>>;
+    async fn has_file(&self, path: &[u8]) -> Result<bool>;
+    async fn make_folder(&self, path: &[u8]) -> Result<()>;
+    /// Most servers replace a file at `to`.
+    async fn rename(&self, from: &[u8], to: &[u8]) -> Result<()>;
+    async fn remove(&self, path: &[u8]) -> Result<()>;
+}
+
 /// Keeps requests within the user's rates.
 #[async_trait]
 pub trait Pacer: Sync {
-    /// A session awaits this just before each request that it makes for a `read` or a `stat`.
+    /// A session awaits this just before each request that it makes for a `read`, a `stat` or a `list`.
     async fn permit(&self) {}
 
     /// How many bytes of a file may be on their way or unread, so that `bytesPerSecond` holds on the wire.
@@ -153,6 +175,8 @@ pub struct Request<'a> {
     pub part: Option<Part<'a>>,
     /// Whether a file that may be in the middle of an upload is read to its end, whatever its size was.
     pub ignores_size: bool,
+    /// Whether the file's length is worth more than compression, which hides it.
+    pub needs_length: bool,
 }
 
 /// A range of a file, on condition of its version. The caller checks the version of the answer too.
@@ -236,10 +260,21 @@ pub struct Entry {
 pub enum EntryKind {
     /// It has a validator only if an equal one in a later listing shows the file to be unchanged.
     File(Version),
+    /// The same, with a time that may be off by a day or two. The version's own is then no better.
+    RoughlyDated(Version, SystemTime),
     Folder {
         is_link: bool,
     },
     DeadLink,
     /// A pipe, a device or a socket.
     Special,
+}
+
+impl EntryKind {
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Self::File(version) | Self::RoughlyDated(version, _) => Some(version),
+            Self::Folder { .. } | Self::DeadLink | Self::Special => None,
+        }
+    }
 }

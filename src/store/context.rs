@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
+use super::editions::Editions;
 use super::flusher::Flusher;
 use super::folder::{Folder, Folders};
 use super::gauge::Gauge;
@@ -17,6 +18,7 @@ pub struct Context {
     pub folders: Arc<Folders>,
     pub namer: Mutex<Namer>,
     pub flusher: Arc<Flusher>,
+    pub editions: Editions,
     /// A network disk may be slow to open and name files, and yet keep what is written in memory.
     pub looking: Gauge,
     pub creating: Gauge,
@@ -33,7 +35,8 @@ impl Context {
         let (has_whole_list, has_contests) = ((!settings.is_one_run).into(), false.into());
         let (looking, creating, writing): (_, Gauge, _) = Default::default();
         let flusher = Flusher::new(folders.clone(), creating.clone());
-        Self { flusher, looking, creating, writing, settings, folders, namer, has_whole_list, has_contests }
+        let editions = Editions::new(settings.is_one_run);
+        Self { flusher, editions, looking, creating, writing, settings, folders, namer, has_whole_list, has_contests }
     }
 
     pub fn flushes(&self, folder: &Folder) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::Context;
-use super::names::Claim;
+use super::names::{Claim, dated_name};
 use super::on_disk::OnDisk;
 use super::partial::Partial;
 use super::settings::{Existing, Names, Saved};
@@ -27,6 +27,15 @@ impl Destination {
 
     pub fn path(&self) -> &str {
         &self.0.claim.path
+    }
+
+    /// Where a dry run expects a download to go.
+    pub fn planned_path(&self) -> String {
+        let target = &self.0;
+        match target.keeps_both() && self.is_occupied() {
+            true => target.beside(&dated_name(target.name(), target.time_or_now(None))),
+            false => self.path().into(),
+        }
     }
 
     /// Whether `claim` found something under the name. No I/O.

@@ -9,7 +9,7 @@ use super::hashes;
 use super::settings::{Names, Settings};
 use crate::model::{Item, Result};
 
-pub struct Directory(Arc<Context>);
+pub struct Directory(pub(super) Arc<Context>);
 
 impl Directory {
     /// Does no I/O.

@@ -4,6 +4,7 @@
 mod context;
 mod destination;
 mod directory;
+mod editions;
 mod errors;
 mod flusher;
 mod folder;
@@ -21,11 +22,12 @@ mod settings;
 mod staged;
 mod system;
 mod target;
+mod tidying;
 
 pub use destination::Destination;
 pub use directory::Directory;
 pub use gauge::{Gauge, off_thread};
-pub use names::{name_beside_folder, safe_name};
+pub use names::{dated_name, name_beside_folder, safe_name};
 pub use on_disk::OnDisk;
 pub use settings::{Saved, Settings, Status};
 pub use staged::{Copies, StagedFile};

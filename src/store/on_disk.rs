@@ -19,6 +19,8 @@ pub struct OnDisk {
     found: Found,
     /// It has the plain name and no known owner, and the item has a suffixed name to fall back on.
     is_alternative: bool,
+    /// Its path, if it is one of those that were kept beside the item's name.
+    edition: Option<String>,
 }
 
 impl OnDisk {
@@ -31,14 +33,57 @@ impl OnDisk {
                 .filter(|found| found.is_file && found.owner().is_none_or(|owner| owner == target.source)),
             (own, _) => own,
         };
-        target.has_seen_file.store(found.is_some(), Relaxed);
-        Ok(found.map(|found| Self { target: target.clone(), folder: folder.clone(), found, is_alternative }))
+        let file = match found {
+            Some(found) => {
+                Some(Self { target: target.clone(), folder: folder.clone(), found, is_alternative, edition: None })
+            }
+            None => Self::editions(target, folder, None)?.next().transpose()?,
+        };
+        target.has_seen_file.store(file.is_some(), Relaxed);
+        Ok(file)
+    }
+
+    /// The files that were kept beside the item's name, the latest first. With `length`, only those of that.
+    fn editions<'a>(
+        target: &'a Arc<Target>,
+        folder: &'a Arc<Folder>,
+        length: Option<u64>,
+    ) -> Result<impl Iterator<Item = Result<Self>> + 'a> {
+        let names =
+            target.keeps_both().then(|| target.check(target.context.editions.of(folder, target.name()))).transpose()?;
+        let fits = move |name: &String| {
+            length.is_none_or(|length| folder.dir.symlink_metadata(name).is_ok_and(|it| it.len() == length))
+        };
+        Ok(names.into_iter().flatten().filter(fits).filter_map(|name| {
+            let (found, edition) = (target.check(Found::under(folder, &name)).transpose()?, Some(target.beside(&name)));
+            Some(found.map(|found| Self {
+                target: target.clone(),
+                folder: folder.clone(),
+                found,
+                is_alternative: false,
+                edition,
+            }))
+        }))
+    }
+
+    /// The first verdict on this file, or on one that was kept beside it.
+    fn or_editions(
+        &self,
+        length: Option<u64>,
+        judge: impl Fn(&Self) -> Result<Option<Saved>>,
+    ) -> Result<Option<Saved>> {
+        if let Some(saved) = judge(self)? {
+            return Ok(Some(saved));
+        }
+        Self::editions(&self.target, &self.folder, length)?
+            .find_map(|file| file.and_then(|it| judge(&it)).transpose())
+            .transpose()
     }
 
     /// Whether it is another URL's, and has come since the name was found free. The commit sorts that out.
     pub(super) fn is_of_other_run(&self) -> bool {
         let Target { item, claim, .. } = &*self.target;
-        item.path.is_none() && !claim.is_occupied && self.is_of_other_url()
+        item.path.is_none() && !claim.is_occupied && self.edition.is_none() && self.is_of_other_url()
     }
 
     fn is_of_other_url(&self) -> bool {
@@ -53,22 +98,35 @@ impl OnDisk {
     /// Whether a server could show it to be right, where the item itself could not.
     pub fn may_be_current(&self) -> bool {
         let item = &self.target.item;
-        self.found.is_file
-            && item.checksums.is_empty()
-            && item.listed.as_ref().is_none_or(|listed| listed.validator.is_none())
+        let is_listed = item.listed.as_ref().is_some_and(|listed| listed.validator.is_some());
+        // One that was saved while it was fresh has nothing to hold its listing against.
+        let has_listing_told = is_listed && self.found.label.is_some_and(|label| label.listed.is_some());
+        self.found.is_file && item.checksums.is_empty() && !has_listing_told && self.trusts_marks()
     }
 
     /// `Some` if the file is shown to be of this version, or may stay as it is. An error if it is shown to differ
     /// and may not be replaced. `None` if it has to be fetched. Called with what `stat` and then `read` say.
     pub fn judge(&self, version: &Version) -> Result<Option<Saved>> {
+        self.or_editions(version.length, |file| file.judge_version(version))
+    }
+
+    pub fn differs_in_length(&self, version: &Version) -> bool {
+        version.length.is_some_and(|length| length != self.found.length)
+    }
+
+    fn trusts_marks(&self) -> bool {
+        !self.target.context.settings.trusts_only_bytes
+    }
+
+    fn judge_version(&self, version: &Version) -> Result<Option<Saved>> {
         if self.is_skipped() {
             return Ok(Some(self.saved(Status::Skipped)));
         }
-        if !self.found.is_file || version.length.is_some_and(|length| length != self.found.length) {
+        if !self.found.is_file || self.differs_in_length(version) {
             return self.differs(true);
         }
         // A checksum outranks what a server says, and it has not vouched for this file.
-        if !self.target.item.checksums.is_empty() || !self.is_of(version) {
+        if !self.target.item.checksums.is_empty() || !self.trusts_marks() || !self.is_of(version) {
             return Ok(None);
         }
         self.keep(self.target.label(Some(version)))
@@ -76,12 +134,19 @@ impl OnDisk {
 
     /// As `judge`, going by the item alone.
     pub(super) fn judge_locally(&self) -> Result<Option<Saved>> {
+        self.or_editions(self.target.item.known_length(), Self::judge_by_item)
+    }
+
+    fn judge_by_item(&self) -> Result<Option<Saved>> {
         let Target { item, source, .. } = &*self.target;
         if self.is_skipped() {
             return Ok(Some(self.saved(Status::Skipped)));
         }
         if !self.found.is_file {
             return self.differs(false);
+        }
+        if !self.trusts_marks() {
+            return Ok(None);
         }
         if !item.checksums.is_empty() {
             return if self.meets_checksums()? { self.keep(self.target.label(None)) } else { self.differs(false) };
@@ -106,13 +171,16 @@ impl OnDisk {
         if self.is_skipped() && !is_only_copy {
             return Ok(Some(self.saved(Status::Skipped)));
         }
-        match self.open_if_same(file, label.length) {
-            Ok(Some(existing)) if self.adopt()? => {
+        let same = self.or_editions(Some(label.length), |old| match old.open_if_same(file, label.length) {
+            Ok(Some(existing)) if old.adopt()? => {
                 self.target.mark(&existing, label, version);
-                return Ok(Some(self.unchanged()));
+                Ok(Some(old.unchanged()))
             }
-            Err(error) if self.is_protected() => return self.target.check(Err(error)),
-            _ => {}
+            Err(error) if self.is_protected() => self.target.check(Err(error)),
+            _ => Ok(None),
+        })?;
+        if same.is_some() {
+            return Ok(same);
         }
         match self.differs(!is_labelled) {
             Ok(Some(_)) if is_only_copy => Err(self.in_the_way()),
@@ -130,11 +198,12 @@ impl OnDisk {
 
     /// Whether saving the item puts an end to this file.
     pub(super) fn is_in_the_way(&self) -> bool {
-        !self.is_alternative
+        !self.is_alternative && self.edition.is_none()
     }
 
     fn path(&self) -> &str {
-        self.target.claim.alternative.as_ref().filter(|_| self.is_alternative).unwrap_or(&self.target.claim.path)
+        let alternative = self.target.claim.alternative.as_ref().filter(|_| self.is_alternative);
+        alternative.or(self.edition.as_ref()).unwrap_or(&self.target.claim.path)
     }
 
     fn is_skipped(&self) -> bool {
@@ -205,11 +274,12 @@ impl OnDisk {
     /// Replace it, count it as done, or fail.
     fn differs(&self, may_lack_label: bool) -> Result<Option<Saved>> {
         let Target { context, item, source, claim, .. } = &*self.target;
-        if self.is_alternative || context.settings.existing == Existing::Overwrite {
+        if self.is_alternative || matches!(context.settings.existing, Existing::Overwrite | Existing::KeepBoth) {
             return Ok(None);
         }
         // A URL listed twice is no error, even if the server's answer changes in between.
         let is_own_copy = context.settings.is_one_run
+            && self.trusts_marks()
             && item.checksums.is_empty()
             && self.found.owner().map_or(may_lack_label, |owner| owner == *source)
             && context.namer.lock().entry(&claim.path)?.is_some_and(|entry| entry.is_repeated && entry.was_free);

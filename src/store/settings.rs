@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 /// What to do about a file that is already there and differs.
 #[derive(Clone, Copy, PartialEq, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Existing {
     Fail,
+    KeepBoth,
     Overwrite,
     Skip,
 }
@@ -28,6 +29,8 @@ pub struct Settings {
     pub is_one_run: bool,
     /// Naming and judging then leave the disk as it is.
     pub is_dry_run: bool,
+    /// Whether a file counts as unchanged only once it has been fetched and compared, since its source is to go.
+    pub trusts_only_bytes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
@@ -39,6 +42,7 @@ pub enum Status {
     Skipped,
 }
 
+#[derive(Clone)]
 pub struct Saved {
     /// Relative to the directory, with `/` between its parts.
     pub path: String,

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::context::Context;
-use super::folder::split;
+use super::folder::{Folder, split};
 use super::hashes;
 use super::label::{self, Label, since_epoch};
 use super::names::{Claim, kept_name};
-use super::settings::{Saved, Status};
+use super::settings::{Existing, Saved, Status};
 use crate::model::{Item, Result, Version};
 
 pub struct Target {
@@ -43,9 +43,33 @@ impl Target {
     pub fn aside(&self, label: Label, version: &Version, attempt: u8) -> Arc<Self> {
         let time = version.modified.map_or(0, hashes::of_time);
         let suffix = hashes::fingerprint(&[&format!("{} {} {time} {attempt}", self.source, label.length)]) as u32;
-        let folder = &self.claim.path[..self.claim.path.len() - self.name().len()];
-        let path = format!("{folder}{}", kept_name(self.name(), suffix));
-        Self::new(&self.context, &self.item, self.source, Claim { path, ..Claim::default() })
+        self.renamed(&kept_name(self.name(), suffix))
+    }
+
+    /// A new name beside its own, for a file that differs from all that have been kept under that.
+    pub fn next_edition(&self, folder: &Folder, modified: Option<SystemTime>) -> Result<Arc<Self>> {
+        Ok(self.renamed(&self.check(self.context.editions.add(folder, self.name(), self.time_or_now(modified)))?))
+    }
+
+    pub fn time_or_now(&self, modified: Option<SystemTime>) -> SystemTime {
+        self.time_given(modified).unwrap_or_else(SystemTime::now)
+    }
+
+    fn time_given(&self, modified: Option<SystemTime>) -> Option<SystemTime> {
+        self.item.modified.or(modified).or(self.item.listed.as_ref().and_then(|it| it.modified))
+    }
+
+    fn renamed(&self, name: &str) -> Arc<Self> {
+        Self::new(&self.context, &self.item, self.source, Claim { path: self.beside(name), ..Claim::default() })
+    }
+
+    /// The path of another name in its folder.
+    pub fn beside(&self, name: &str) -> String {
+        format!("{}{name}", &self.claim.path[..self.claim.path.len() - self.name().len()])
+    }
+
+    pub fn keeps_both(&self) -> bool {
+        self.context.settings.existing == Existing::KeepBoth
     }
 
     pub fn is_contested(&self) -> bool {
@@ -88,7 +112,7 @@ impl Target {
     /// Gives a file that is known to be right its time and its label, and tells whether the label is an attribute.
     /// Where neither can be set, a later run compares the bytes instead.
     pub fn mark(&self, file: &File, label: Label, version: &Version) -> bool {
-        let given = self.item.modified.or(version.modified).or(self.item.listed.as_ref().and_then(|it| it.modified));
+        let given = self.time_given(version.modified);
         let proof = label.checksums.or(label.version);
         // In the past, so that even an edit within this tick of the clock changes it.
         let just_now = || Duration::from_secs(since_epoch(SystemTime::now()).as_secs().saturating_sub(1));

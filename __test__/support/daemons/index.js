@@ -6,6 +6,7 @@
 module.exports = {
   ...require('./apache.js'),
   ...require('./daemon.js'),
+  ...require('./indexes.js'),
   ...require('./nginx.js'),
   ...require('./proftpd.js'),
   ...require('./pure-ftpd.js'),

@@ -59,7 +59,7 @@ async function startProftpd(protocol, root, options = {}) {
       ControlsEngine off
       DelayEngine off
       DelayTable none
-      <Limit WRITE SITE_CHMOD>
+      <Limit ${options.isWritable ? '' : 'WRITE'} SITE_CHMOD>
         DenyAll
       </Limit>\n`
     return ['--nodaemon', '--quiet', '--config', write('proftpd.conf', configuration)]

@@ -17,7 +17,7 @@ function libraryPath() {
   return folders.filter((folder) => path.basename(folder).includes('-linux-')).join(':')
 }
 
-/** As `startDaemon`, for a program of `usr/sbin`. `env` is an object. */
+/** As `startDaemon`, for a program of `usr/sbin` or a path from there. `env` is an object. */
 function startUnpacked(name, { env, ...options }, configure) {
   const withLibraries = () => ({ LD_LIBRARY_PATH: libraryPath(), ...env })
   return startDaemon(unpacked(`usr/sbin/${name}`), { ...options, env: withLibraries }, configure)

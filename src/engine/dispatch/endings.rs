@@ -12,8 +12,9 @@ use crate::model::{Code, Failure, Fault, Result};
 use crate::pool::{ConnectionId, Event, Gain, LONGEST_RETRY_AFTER, ServerId, Work};
 use crate::source::Session;
 
-/// How often an item may meet a dead session without that counting as a failure.
+/// How often an item may meet a dead session without that counting as a failure. Idle ones tend to die together.
 const MOST_DEAD_SESSIONS: u8 = 2;
+const MOST_DEAD_IDLE_SESSIONS: u8 = 32;
 
 impl Dispatcher {
     pub fn receive(&mut self, report: Report) {
@@ -41,6 +42,8 @@ impl Dispatcher {
                 }
             }
             RunReport::Committed(id, item, saved) => ledger.committed(id, item, saved, outbox),
+            RunReport::Strays(tree, strays) => ledger.found_strays(tree, strays, outbox),
+            RunReport::Deleted(all) => ledger.deleted(all, outbox),
             RunReport::Trace(line) => outbox.notices.push(Notice::Trace(key.id, line)),
             RunReport::Fault(failure) => ledger.fault(failure, outbox),
         }
@@ -109,7 +112,7 @@ impl Dispatcher {
             }
             (Ending::Failed(failure, gain), Some(task)) if !is_of_saving(&failure, running.work) => {
                 if let Some(server) =
-                    self.servers.get(server).filter(|_| failure.fault == Fault::Permanent && task.folder.is_none())
+                    self.servers.get(server).filter(|_| failure.fault == Fault::Permanent && task.is_file())
                 {
                     server.known_good.get_or_insert_with(|| task.clone());
                 }
@@ -125,8 +128,12 @@ impl Dispatcher {
     fn arrived(&mut self, id: ConnectionId, server: ServerId, running: &Running, task: Arc<Task>, ending: Ending) {
         let (item, outbox) = (running.item, &mut self.outbox);
         let Some(ledger) = self.ledgers.get_mut(&item.run) else { return };
-        if let Ending::Listed(contents) = ending {
-            ledger.listed_folder(item, task, *contents, outbox);
+        if !task.is_file() {
+            match ending {
+                Ending::Listed(contents) => ledger.listed_folder(item, task, *contents, outbox),
+                Ending::Removed(moved_to) => ledger.removed(item, &task, moved_to, outbox),
+                _ => {}
+            }
             return outbox.events.push(Event::Downloaded(id, item));
         }
         self.servers.get(server).into_iter().for_each(|server| server.known_good = Some(task.clone()));
@@ -151,7 +158,9 @@ fn met_dead_session(task: &Task, running: &Running, failure: &Failure, gain: Gai
     let is_cut =
         failure.code == Code::ConnectionLost && failure.fault == Fault::Transient && running.stopped_by.is_none();
     let count = &mut task.state.lock().dead_sessions;
-    let is_excused = is_cut && gain == Gain::Nothing && running.is_on_old_session && *count < MOST_DEAD_SESSIONS;
+    let may_have_been_dead = (running.is_on_old_session && *count < MOST_DEAD_SESSIONS)
+        || (running.is_on_idle_session && *count < MOST_DEAD_IDLE_SESSIONS);
+    let is_excused = is_cut && gain == Gain::Nothing && may_have_been_dead;
     *count += u8::from(is_excused);
     is_excused
 }

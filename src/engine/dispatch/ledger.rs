@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::notice::{Active, Notice, Progress};
 use super::outbox::Outbox;
 use super::servers::Servers;
-use crate::engine::folder::walk::Contents;
+use super::trees::Trees;
 use crate::engine::request::address::Address;
 use crate::engine::request::meter::Meter;
 use crate::engine::threads;
@@ -17,17 +17,15 @@ use crate::engine::work::context::Context;
 use crate::engine::work::intake::{Batch, Intake};
 use crate::engine::work::pushed::{Answer, PushedFile};
 use crate::engine::work::report::{Admission, Admitted};
-use crate::engine::work::task::{Listed, Task};
-use crate::model::{Code, Failure, Fault, Result};
+use crate::engine::work::task::{Listed, Role, Task};
+use crate::model::{Code, Failure, Fault, Item, Result};
 use crate::pool::{Command, ConnectionId, Event, FIRST_FOUND, ItemId, RunEvent, ServerId};
-use crate::store::Saved;
-
-/// The entries of all folders that may wait at once, each in about half a KiB. A tree may be endless.
-const MOST_WAITING: usize = 4_000_000;
+use crate::store::{Saved, Status};
 
 pub struct Ledger {
     pub context: Arc<Context>,
-    intake: Arc<Intake>,
+    pub(super) intake: Arc<Intake>,
+    pub(super) trees: Trees,
     pub tasks: FxHashMap<u64, Arc<Task>>,
     listed: u64,
     found: u64,
@@ -35,8 +33,10 @@ pub struct Ledger {
     pub unadmitted: u64,
     /// The address of the last item queued, which the user's own `connect` does not have.
     last_address: Option<Option<Arc<Address>>>,
-    left_out: u64,
+    pub(super) left_out: u64,
     planned: u64,
+    pub(super) removed: u64,
+    pub(super) deleted: u64,
 }
 
 impl Ledger {
@@ -44,7 +44,21 @@ impl Ledger {
         let context = Arc::new(context);
         let (tasks, listed, found, unadmitted, last_address, left_out, planned) = Default::default();
         let intake = Intake::new(context.clone(), threads::timers()?);
-        Ok(Self { context, intake, tasks, listed, found, unadmitted, last_address, left_out, planned })
+        let (trees, removed, deleted) = Default::default();
+        Ok(Self {
+            context,
+            intake,
+            trees,
+            tasks,
+            listed,
+            found,
+            unadmitted,
+            last_address,
+            left_out,
+            planned,
+            removed,
+            deleted,
+        })
     }
 
     fn item(&self, index: u64) -> ItemId {
@@ -128,11 +142,18 @@ impl Ledger {
         self.planned += u64::from(saved.is_none());
         saved.iter().for_each(|saved| self.context.totals.count(saved.status));
         if self.context.settings.tells_saves {
-            let notice =
-                saved.map_or_else(|| Notice::Planned(item, task.path()), |saved| Notice::Saved(item, saved.into()));
+            let planned = || Notice::Planned(item, task.planned_path(), task.item.known_length());
+            let notice = saved.clone().map_or_else(planned, |saved| Notice::Saved(item, saved.into()));
             outbox.tell(item, task, notice);
         } else {
             outbox.release(item);
+        }
+        match saved {
+            None => self.plan_disposal_of(task, outbox),
+            Some(Saved { status: Status::Skipped, .. }) => {}
+            Some(Saved { path, status, .. }) => {
+                self.dispose_of(task, Some(path).filter(|_| status == Status::Unchanged), outbox)
+            }
         }
         task.leave_directory();
     }
@@ -156,33 +177,23 @@ impl Ledger {
         }
     }
 
-    pub fn check_room_for(&self, contents: &Contents) -> Result<()> {
-        if self.tasks.len() + self.unadmitted as usize + contents.children.len() <= MOST_WAITING {
-            return Ok(());
-        }
-        Err(Failure::new(
-            Code::TooLarge,
-            format!("With this folder, more than {MOST_WAITING} listed entries would be waiting"),
-        ))
+    /// Adds items that are not of the list.
+    pub(super) fn add_found(&mut self, items: Vec<(Item, Role)>, outbox: &mut Outbox) {
+        let first = self.number_found(items.len() as u64, outbox);
+        let tasks = || items.into_iter().map(|(item, role)| Ok(Task::new(item, role))).collect();
+        self.intake.add(Batch::Items(first, Box::new(tasks)));
     }
 
-    pub fn listed_folder(&mut self, item: ItemId, task: Arc<Task>, contents: Contents, outbox: &mut Outbox) {
-        let Contents { children, left_out, shortfall } = contents;
-        let mut count = children.len() as u64;
-        let tasks = || children.into_iter().map(|(item, folder)| Ok(Task::new(item, folder))).collect();
-        self.intake.add(Batch::Items(FIRST_FOUND + self.found, Box::new(tasks)));
-        self.found += count;
-        self.left_out += left_out;
-        self.tasks.remove(&item.index);
-        if let Some(failure) = shortfall {
-            // It goes through the intake again, so that it fails behind the files that it did list.
-            self.intake.add(Batch::Failed(item.index, task, failure.into()));
-            count += 1;
-        } else {
-            outbox.notices.push(Notice::Listed(item));
-        }
-        self.unadmitted += count;
-        outbox.report(item.run, RunEvent::Found(count));
+    /// The same for one that has failed already.
+    pub(super) fn add_failed(&mut self, item: Item, failure: Failure, outbox: &mut Outbox) {
+        let index = self.number_found(1, outbox);
+        self.intake.add(Batch::Failed(index, Task::new(item, Role::default()).into(), failure.into()));
+    }
+
+    fn number_found(&mut self, count: u64, outbox: &mut Outbox) -> u64 {
+        (self.found, self.unadmitted) = (self.found + count, self.unadmitted + count);
+        outbox.report(self.context.key.id, RunEvent::Found(count));
+        FIRST_FOUND + self.found - count
     }
 
     pub fn try_next_mirror(&mut self, index: u64, servers: &mut Servers, outbox: &mut Outbox) {
@@ -213,7 +224,7 @@ impl Ledger {
             let servers = server.filter(|_| !is_impossible).and_then(|id| servers.get(id)?.last_failure.clone());
             outbox.notices.extend(task.path().map(|path| Notice::Named(item, path)));
             if let Some(failure) = servers.or(own.map(|own| *own)) {
-                outbox.tell(item, &task, Notice::Failed(item, task.item.explain(failure).into()));
+                outbox.tell(item, &task, Notice::Failed(item, task.explain(failure).into()));
                 server = None;
             }
             task.leave_directory();
@@ -233,6 +244,7 @@ impl Ledger {
         (progress.unchanged, progress.skipped) = (totals.unchanged.load(Relaxed), totals.skipped.load(Relaxed));
         (progress.bytes, progress.bytes_left) = (totals.received.load(Relaxed), totals.awaited.load(Relaxed));
         (progress.left_out, progress.planned) = (self.left_out, self.planned);
+        (progress.removed, progress.deleted) = (self.removed, self.deleted);
         progress.active.retain_mut(|Active { index, path, bytes, size }| {
             let Some(task) = self.tasks.get(index) else { return false };
             outbox.introduce(self.item(*index), task);

@@ -4,9 +4,12 @@
 mod commands;
 mod endings;
 mod ledger;
+mod listings;
 pub mod notice;
 pub mod outbox;
+mod removals;
 mod servers;
+mod trees;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -75,7 +78,11 @@ impl Dispatcher {
     pub fn overhear(&mut self, event: Event) {
         match event {
             Event::Saved(_, item) => {
-                drop(self.ledgers.get_mut(&item.run).map(|ledger| ledger.tasks.remove(&item.index)))
+                if let Some(ledger) = self.ledgers.get_mut(&item.run)
+                    && let Some(task) = ledger.tasks.remove(&item.index)
+                {
+                    ledger.dispose_of(&task, None, &mut self.outbox);
+                }
             }
             Event::Run(run, RunEvent::ListEnded | RunEvent::ListFailed) => {
                 self.ledgers.get(&run).into_iter().for_each(Ledger::end_list)
@@ -83,6 +90,13 @@ impl Dispatcher {
             _ => {}
         }
         self.outbox.events.push(event);
+    }
+
+    /// What the user's `filter` has said of each file of a `Choose`.
+    pub fn chosen(&mut self, run: RunId, ticket: u64, answers: &[bool]) {
+        if let Some(ledger) = self.ledgers.get_mut(&run) {
+            ledger.chosen(ticket, answers, &mut self.outbox);
+        }
     }
 
     pub fn push_file(&self, item: ItemId, answer: Option<Answer>) -> io::Result<PushedFile> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use crate::engine::file::sequence::Chunks;
-use crate::engine::work::task::Task;
-use crate::model::Failure;
+use crate::engine::work::task::{Role, Task};
+use crate::model::{Failure, Item};
 use crate::pool::{Command, ConnectionId, Counts, ItemId, Outcome, RunId};
 use crate::store::Saved;
 
@@ -22,10 +22,17 @@ pub enum Notice {
     Buffer(ConnectionId, ItemId, Vec<u8>),
     Stream(ConnectionId, ItemId, Box<Chunks>),
     Saved(ItemId, Box<Saved>),
-    /// A dry run would fetch it, to this path if there is a directory.
-    Planned(ItemId, Option<String>),
-    /// The folder has given way to what is in it.
+    /// A dry run would fetch it, to this path if there is a directory, and with this length if that is known.
+    Planned(ItemId, Option<String>, Option<u64>),
+    /// The item was no file, and is done: a folder has given way to what is in it.
     Listed(ItemId),
+    /// Files for the `filter` of this folder of the list. The answer comes under this ticket.
+    Choose(ItemId, u64, Vec<Found>),
+    /// No file was chosen from this folder of the list, and its filters left out so many entries.
+    NothingMatched(ItemId, u64),
+    /// There is no more news of it.
+    TreeEnded(ItemId),
+    Removed(RunId, Box<Removed>),
     /// These are done, and the host need not keep them.
     Released(RunId, Range<u64>),
     Progress(RunId, Box<Progress>),
@@ -44,19 +51,40 @@ pub struct Found {
     pub modified: Option<SystemTime>,
     /// For a folder: the globs to include and to exclude, as seen from there.
     pub globs: Option<(Vec<String>, Vec<String>)>,
+    /// And the number of the list's folder that it is in.
+    pub top: Option<u64>,
+}
+
+impl From<&Item> for Found {
+    fn from(item: &Item) -> Self {
+        let (size, modified) = item.listed.as_ref().map_or((None, None), |version| (version.length, version.modified));
+        Self { url: item.location.as_str().into(), path: item.path.clone(), size, modified, globs: None, top: None }
+    }
 }
 
 impl From<&Task> for Found {
-    fn from(Task { item, folder, .. }: &Task) -> Self {
-        let listed = item.listed.as_deref();
-        Self {
-            url: item.location.as_str().into(),
-            path: item.path.clone(),
-            size: listed.and_then(|version| version.length),
-            modified: listed.and_then(|version| version.modified),
-            globs: folder.as_ref().map(|folder| folder.filter.to_globs()),
-        }
+    fn from(Task { item, role, .. }: &Task) -> Self {
+        let Role::Folder(folder) = role else { return Self::from(&**item) };
+        let top = folder.tree.top.get().map(|(index, _)| *index);
+        Self { globs: Some(folder.filter.to_globs()), top, ..Self::from(&**item) }
     }
+}
+
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    /// On the server.
+    Removed,
+    Moved,
+    /// In the directory.
+    Deleted,
+}
+
+pub struct Removed {
+    pub url: String,
+    pub path: Option<String>,
+    pub action: Action,
+    pub moved_to: Option<String>,
 }
 
 /// A file that is under way.
@@ -76,6 +104,8 @@ pub struct Progress {
     pub skipped: u64,
     pub planned: u64,
     pub left_out: u64,
+    pub removed: u64,
+    pub deleted: u64,
     pub bytes: u64,
     pub bytes_left: u64,
     /// The server of `counts.waiting`.

@@ -82,8 +82,15 @@ mod tests {
     async fn do_halves_touch(second: u8, rng: &mut fastrand::Rng) -> bool {
         let path = std::env::temp_dir().join(format!("pooled-download-joints-{}", std::process::id()));
         let (existing, names) = ("fail".parse().unwrap(), "url".parse().unwrap());
-        let settings =
-            Settings { path: path.clone(), existing, names, fsync: false, is_one_run: true, is_dry_run: false };
+        let settings = Settings {
+            path: path.clone(),
+            existing,
+            names,
+            fsync: false,
+            is_one_run: true,
+            is_dry_run: false,
+            trusts_only_bytes: false,
+        };
         let destination = Directory::new(settings).claim(&Arc::new(Item::new(Location::Other("a".into()))));
         let file = destination.unwrap().unwrap().stage(&Version::default()).await.unwrap();
         let mut plan = Plan::new(std::slice::from_ref(&(MIDDLE..MIDDLE)), LENGTH);

@@ -62,12 +62,14 @@ impl Sequence {
     }
 
     /// The inner error is an answer that does not continue the file.
-    async fn resume(&self, reader: &mut Reader<'_>) -> Flow<std::result::Result<Answer, Content>> {
+    async fn resume(&mut self, reader: &mut Reader<'_>) -> Flow<std::result::Result<Answer, Content>> {
         let start = self.position - self.tail.len() as u64;
-        let content = reader.read(Some(Part { start, end: None, of: &self.version, held: self })).await?;
+        let content = reader.read(Some(Part { start, end: None, of: &self.version, held: &*self })).await?;
         if content.start != start || !self.version.is_same_as(&content.version) {
             return Ok(Err(content));
         }
+        // One that began compressed learns its length only now.
+        self.version.length = self.version.length.or(content.version.length);
         let tally = reader.link.meter().expect(self.position, self.version.length);
         Ok(Ok(Answer { body: content.body, overlap: self.tail.clone().into(), tally }))
     }
@@ -83,7 +85,9 @@ impl Sequence {
 
     /// `None` only for a file that is whole and matches its checksums.
     async fn next(&mut self, item: &Item, answer: &mut Answer) -> Result<Option<Bytes>> {
-        while let Some(mut chunk) = answer.body.chunk().await? {
+        while let Some(mut chunk) =
+            answer.body.chunk().await.inspect_err(|failure| self.offers_parts &= !failure.taints)?
+        {
             let repeated = answer.overlap.len().min(chunk.len());
             if chunk.split_to(repeated) != answer.overlap.split_to(repeated) {
                 self.offers_parts = false;
@@ -122,7 +126,7 @@ impl Collected {
 
 /// Reads the file into memory, going on from `held` where it can.
 pub async fn collect(reader: &mut Reader<'_>, held: &mut Option<Box<Collected>>, limit: usize) -> Flow<Vec<u8>> {
-    let resumed = match held.as_ref().filter(|held| held.kept() > 0) {
+    let resumed = match held.as_mut().filter(|held| held.kept() > 0) {
         Some(held) => Some(Box::pin(held.sequence.resume(reader)).await?),
         None => None,
     };
@@ -191,6 +195,8 @@ impl Chunks {
 
 /// Once the server has answered, it gives the stream to `hand_over`, and from then on any failure is the stream's.
 pub async fn stream(reader: &mut Reader<'_>, hand_over: impl FnOnce(Chunks)) -> Flow<()> {
+    // A stream cannot start over, and what began as a server's compressed copy cannot be resumed.
+    reader.link.needs_length = !reader.link.session.must_compress();
     let content = reader.read_settled().await?;
     let (sender, chunks) = mpsc::channel(READ_AHEAD);
     hand_over(Chunks { thread: Handle::current(), length: content.version.length, chunks, ending: None });

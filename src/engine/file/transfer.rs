@@ -22,6 +22,8 @@ pub trait Origin: Send {
     fn may_give_once(&self) -> bool;
     /// The file's version, if that can be had without its bytes.
     fn stat(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send;
+    /// The same for a compressed copy of it, which some servers keep.
+    fn stat_copy(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send;
     /// Comes between `stat` and `read`.
     fn rewind(&mut self) -> Flow<()>;
     fn read(&mut self, part: Option<Part<'_>>) -> impl Future<Output = Flow<Content>> + Send;
@@ -67,13 +69,19 @@ impl<'a> Transfer<'a> {
 
     pub async fn run(&mut self, origin: &mut impl Origin, mut destination: Destination) -> Flow<Fetched> {
         let (mut existing, mut leftover) = destination.look().await?;
-        let is_last_chance = origin.may_give_once();
+        let (is_last_chance, mut has_other_length) = (origin.may_give_once(), false);
         if let Some(file) =
             existing.as_ref().filter(|file| file.may_be_current() || (is_last_chance && file.is_protected()))
         {
             // Boxed, like all that is rare, so that the future of every transfer stays small.
-            let version = Box::pin(origin.stat()).await?.or_else(|| self.item.listed.as_deref().cloned());
-            match version.map_or(Ok(None), |version| file.judge(&version)) {
+            let told = Box::pin(origin.stat()).await?;
+            has_other_length = told.as_ref().is_some_and(|version| file.differs_in_length(version));
+            let mut verdict =
+                told.as_ref().or(self.item.listed.as_deref()).map_or(Ok(None), |version| file.judge(version));
+            if matches!(verdict, Ok(None)) && told.is_some() && !has_other_length {
+                verdict = Box::pin(origin.stat_copy()).await?.map_or(Ok(None), |version| file.judge(&version));
+            }
+            match verdict {
                 Ok(Some(saved)) => return Ok(keep(saved, leftover)),
                 Err(failure) if is_last_chance && !self.is_dry_run => return Err(failure.into()),
                 // A HEAD may be wrong about the length, so it is the GET that decides.
@@ -113,7 +121,9 @@ impl<'a> Transfer<'a> {
                     }
                 }
             }
-            match existing.as_ref().map_or(Ok(None), |file| file.judge(&content.version)) {
+            // Compression hides the length, which may be all that shows a change.
+            let may_be_same = !has_other_length || content.version.length.is_some();
+            match existing.as_ref().filter(|_| may_be_same).map_or(Ok(None), |file| file.judge(&content.version)) {
                 Ok(Some(saved)) => return Ok(Fetched::Kept(saved)),
                 // Now that it is open, it is fetched all the same, and the commit keeps it.
                 Err(failure) if !is_last_chance => return Err(failure.into()),

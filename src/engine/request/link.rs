@@ -10,7 +10,7 @@ use super::address::Address;
 use super::meter::Meter;
 use super::rules::FileRules;
 use crate::model::{Code, Failure, Item, Location, Version, Zone, place};
-use crate::source::{Content, Pacer, Part, Reply, Request, Session, Unpaced, joined};
+use crate::source::{Content, Listing, ListingBudget, Pacer, Part, Reply, Request, Session, Unpaced, joined};
 
 /// How much of its neighbours' bytes a request brings too, to be compared.
 pub const OVERLAP: u64 = 16 * 1024;
@@ -55,6 +55,8 @@ pub trait Supervisor: Pacer {
 
     /// What follows does not count against `timeout`.
     fn stop_clock(&self) {}
+    /// This is the version that is handed on, and the server has been seen to have it since then.
+    fn took(&self, _version: &Version, _since: Instant) {}
 }
 
 impl Supervisor for Unpaced {}
@@ -70,6 +72,7 @@ pub struct Link<'a> {
     /// When the server first began to give the file.
     pub answered_at: Option<Instant>,
     pub is_mirror: bool,
+    pub needs_length: bool,
 }
 
 impl<'a> Link<'a> {
@@ -92,6 +95,7 @@ impl<'a> Link<'a> {
             route: Route::default(),
             answered_at: None,
             is_mirror: false,
+            needs_length: false,
         }
     }
 
@@ -117,7 +121,19 @@ impl<'a> Link<'a> {
 
     /// `None` if the server will not say, or has said already.
     pub async fn stat(&mut self) -> Flow<Option<Version>> {
-        if self.route.has_asked_version { Ok(None) } else { self.stat_again().await }
+        if self.route.has_asked_version {
+            return Ok(None);
+        }
+        self.needs_length = true;
+        let version = self.stat_again().await?;
+        // If this did not tell, the read has to.
+        self.needs_length = version.is_none();
+        Ok(version)
+    }
+
+    /// After `stat`: the version of the compressed copy that a read would get, if it may get one.
+    pub async fn stat_copy(&mut self) -> Flow<Option<Version>> {
+        if self.session.may_give_copies() && !self.needs_length { self.stat_again().await } else { Ok(None) }
     }
 
     pub async fn stat_again(&mut self) -> Flow<Option<Version>> {
@@ -130,6 +146,41 @@ impl<'a> Link<'a> {
                     version.iter_mut().for_each(|version| self.complete(version));
                     return Ok(version);
                 }
+            }
+        }
+    }
+
+    /// As `stat`. With `may_open`, a read is begun if nothing else tells.
+    pub async fn describe(&mut self, may_open: bool) -> Flow<Option<Version>> {
+        match self.stat().await? {
+            None if may_open => {
+                self.needs_length = true;
+                self.rewind()?;
+                Ok(Some(self.read(None).await?.version))
+            }
+            version => Ok(version),
+        }
+    }
+
+    /// Whether the listed URL's secrets stay behind.
+    pub fn has_left_origin(&self) -> bool {
+        self.route.has_left_origin || self.item.withheld.is_some()
+    }
+
+    /// Lists a folder, whose URL ends in a slash. A redirect may not lead out of `within`.
+    pub async fn list(&mut self, resolve: bool, within: Option<&Url>, budget: &ListingBudget) -> Flow<Listing> {
+        loop {
+            self.begin("Listing", None)?;
+            match self.session.list(self.request(None)?, resolve, budget).await? {
+                Reply::Here(listing) => return Ok(listing),
+                Reply::Moved(url)
+                    if within.is_some_and(|it| !without_secrets(&url).starts_with(&without_secrets(it))) =>
+                {
+                    let message =
+                        format!("The server redirects out of the listed folder, to {}", without_secrets(&url));
+                    return Err(Failure::new(Code::Redirect, message).into());
+                }
+                Reply::Moved(url) => self.follow(url)?,
             }
         }
     }
@@ -231,13 +282,14 @@ impl<'a> Link<'a> {
 
     fn request<'b>(&'b self, part: Option<Part<'b>>) -> Result<Request<'b>, Failure> {
         let url = self.url()?;
-        let has_left_origin = self.route.has_left_origin || self.item.withheld.is_some();
+        let has_left_origin = self.has_left_origin();
         Ok(Request {
             url,
             item: self.item,
             has_left_origin,
             part,
             ignores_size: self.rules.ignores_size,
+            needs_length: self.needs_length,
             pacer: self.supervisor,
         })
     }

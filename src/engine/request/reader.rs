@@ -3,6 +3,8 @@
 //! A file that has been opened may be gone from a mailbox. So where it may be fresh, or of the wrong size, it is looked
 //! at first. If it turns out fresh only when it is opened, it is fetched all the same, and watched before it is saved.
 
+use std::time::Instant;
+
 use super::bounds::{bound, check_largest};
 use super::link::{Flow, Link, Stop};
 use super::stillness::{Sighting, Stillness};
@@ -41,6 +43,7 @@ impl<'a> Reader<'a> {
     pub async fn read_settled(&mut self) -> Flow<Content> {
         let content = self.open(None, true).await?;
         if self.link.carries_several() { Box::pin(self.watch()).await } else { self.defer_if_unsettled() }?;
+        self.take(&content.version);
         Ok(content)
     }
 
@@ -85,7 +88,16 @@ impl<'a> Reader<'a> {
         if is_unchecked && self.link.stat_again().await?.is_some_and(|now| now.contradicts(version)) {
             return Err(Failure::changed().into());
         }
-        if self.is_unsettled() { Box::pin(self.watch()).await } else { Ok(()) }
+        if self.is_unsettled() {
+            Box::pin(self.watch()).await?;
+        }
+        self.take(version);
+        Ok(())
+    }
+
+    fn take(&self, version: &Version) {
+        let since = self.sighting.as_ref().and_then(|sighting| sighting.since(version));
+        self.link.supervisor.took(version, since.unwrap_or_else(Instant::now));
     }
 
     /// Waits for a file that has been opened to hold still, and is deferred if it changes.

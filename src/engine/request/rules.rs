@@ -13,7 +13,11 @@ pub struct FileRules {
 
 impl Default for FileRules {
     fn default() -> Self {
-        let stillness = Stillness { still_for: Duration::from_secs(5), give_up_after: Duration::from_secs(120) };
+        let stillness = Stillness {
+            still_for: Duration::from_secs(5),
+            give_up_after: Duration::from_secs(120),
+            trusts_clock: true,
+        };
         Self { stillness, ignores_size: false, largest: None }
     }
 }

@@ -14,6 +14,8 @@ pub struct Stillness {
     /// Zero turns all of this off.
     pub still_for: Duration,
     pub give_up_after: Duration,
+    /// Whether a file whose time is old need not be watched.
+    pub trusts_clock: bool,
 }
 
 /// What a server has shown so far.
@@ -29,12 +31,20 @@ pub struct Uploads {
 /// The state in which a file was last seen.
 pub struct Sighting {
     version: Version,
+    seen_since: Instant,
     /// `None` once it has held still, and for one that was old to begin with.
     pub unsettled_since: Option<Instant>,
     /// Since when it has kept changing, at most `still_for` before the first change was seen.
     restless_since: Instant,
     pub changes: u32,
     pub has_been_opened: bool,
+}
+
+impl Sighting {
+    /// Since when the file has been seen as it is described here.
+    pub fn since(&self, version: &Version) -> Option<Instant> {
+        (!self.version.contradicts(version)).then_some(self.seen_since)
+    }
 }
 
 impl Stillness {
@@ -44,6 +54,9 @@ impl Stillness {
 
     /// Whether a round trip is worth it, to see the file's time before opening it.
     pub fn is_worth_a_look(&self, item: &Item, server: &Uploads, zone: Zone) -> bool {
+        if !self.trusts_clock {
+            return true;
+        }
         if item.listed.is_none()
             && (!server.has_answered || server.last_fresh.is_some_and(|at| at.elapsed() < self.still_for))
         {
@@ -64,8 +77,16 @@ impl Stillness {
     ) -> Result<()> {
         let (modified, now, today) = (version.modified, Instant::now(), SystemTime::now());
         let sighting = last.get_or_insert_with(|| {
-            let (version, unsettled_since, changes, has_been_opened) = Default::default();
-            Box::new(Sighting { version, unsettled_since, restless_since: now, changes, has_been_opened })
+            let (version, changes, has_been_opened) = Default::default();
+            let unsettled_since = (!self.trusts_clock).then_some(now);
+            Box::new(Sighting {
+                version,
+                seen_since: now,
+                unsettled_since,
+                restless_since: now,
+                changes,
+                has_been_opened,
+            })
         });
         let before = std::mem::replace(
             &mut sighting.version,
@@ -79,7 +100,7 @@ impl Stillness {
         modified.into_iter().for_each(|time| server.clock.saw(time, today));
         if version.contradicts(&before) {
             modified.into_iter().for_each(|time| server.clock.saw_change_at(time, today));
-            (sighting.unsettled_since, sighting.changes) = (Some(now), sighting.changes + 1);
+            (sighting.seen_since, sighting.unsettled_since, sighting.changes) = (now, Some(now), sighting.changes + 1);
             if sighting.changes == 1 {
                 sighting.restless_since = now - (now - sighting.restless_since).min(self.still_for);
             } else if now - sighting.restless_since + self.step() > self.give_up_after {

@@ -19,13 +19,18 @@ use crate::model::{Code, Failure, Fault};
 use crate::pool::{ConnectionId, Event, ItemId, ServerId, Work};
 use crate::source::Session;
 
+/// A longer pause between two requests is no part of one stream of work.
+const IDLE: Duration = Duration::from_millis(100);
+
 pub struct Running {
     serial: u64,
     pub run: RunKey,
     pub item: ItemId,
     pub work: Work,
-    /// Whether the session had been used or left idle before, and so may have died unnoticed.
+    /// Whether the session had been used before, and whether it has been idle since it last answered. Either way it
+    /// may have died unnoticed.
     pub is_on_old_session: bool,
+    pub is_on_idle_session: bool,
     /// Why it was told to stop.
     pub stopped_by: Option<Failure>,
     /// Dropping it stops the work too.
@@ -46,6 +51,8 @@ pub struct Channel {
     width: usize,
     started: u64,
     is_old: bool,
+    has_idled: bool,
+    used_at: Instant,
     running: Vec<Running>,
 }
 
@@ -73,19 +80,22 @@ impl Channel {
             width,
             started,
             is_old,
+            has_idled: false,
+            used_at: Instant::now(),
             running,
         })
     }
 
     pub fn opened(&mut self, session: Arc<dyn Session>) -> Event {
         self.width = session.width();
-        self.session = Some(session);
+        (self.session, self.used_at) = (Some(session), Instant::now());
         Event::Connected(self.id, self.width)
     }
 
     pub fn start(&mut self, context: &Arc<Context>, item: ItemId, task: Arc<Task>, work: Work) {
         let Some(session) = self.session.clone() else { return };
         self.started += 1;
+        self.has_idled |= self.running.is_empty() && self.used_at.elapsed() > IDLE;
         let ((stop, stopped), serial) = (oneshot::channel(), self.started);
         let allowed = (!self.pool.settings.request_interval.is_zero()).then(Arc::default);
         let (run, is_on_old_session) = (context.key, self.is_old);
@@ -95,6 +105,7 @@ impl Channel {
             item,
             work,
             is_on_old_session,
+            is_on_idle_session: self.has_idled,
             stopped_by: None,
             stop: Some(stop),
             allowed: allowed.clone(),
@@ -145,7 +156,7 @@ impl Channel {
     pub fn ended(&mut self, serial: u64) -> Option<(Running, Option<Event>)> {
         let index = self.running.iter().position(|running| running.serial == serial)?;
         let (running, session) = (self.running.remove(index), self.session.as_ref()?);
-        self.is_old = true;
+        (self.is_old, self.has_idled, self.used_at) = (true, false, Instant::now());
         let change = match (session.is_usable() && !session.is_outdated(), session.width()) {
             (false, _) => Some(Event::Lost(self.id)),
             (true, width) if width != std::mem::replace(&mut self.width, width) => Some(Event::Resized(self.id, width)),

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::report::{Inbox, Report, RunKey, RunReport};
+use crate::engine::folder::walk::Errands;
 use crate::engine::request::meter::Totals;
 use crate::engine::request::rules::FileRules;
 use crate::net::Bandwidth;
@@ -27,6 +28,7 @@ pub struct Setup {
     /// A URL for each host and scheme that the list is known to have.
     pub foreseen: Vec<String>,
     pub is_dry_run: bool,
+    pub errands: Errands,
 }
 
 pub struct PoolContext {

@@ -37,6 +37,8 @@ pub enum Batch {
     /// An item that is to fail once those before it have had their turn.
     Failed(u64, Arc<Task>, Box<Failure>),
     EndOfList,
+    /// Other work on the disk.
+    Chore(Box<dyn FnOnce(&Context) -> RunReport + Send>),
 }
 
 #[derive(Default)]
@@ -114,6 +116,7 @@ impl Intake {
                 Batch::Failed(id, task, failure) => {
                     self.context.report(RunReport::Admitted(vec![(id, task, Admission::Impossible(*failure))]));
                 }
+                Batch::Chore(work) => self.context.report(work(&self.context)),
                 Batch::EndOfList => {
                     self.context.setup.directory.iter().for_each(|directory| directory.end_list());
                     let postponed = std::mem::take(&mut *self.postponed.lock());
@@ -129,7 +132,12 @@ impl Intake {
         let Some(sources) = &self.context.pool.sources else { return Ok(()) };
         let foreseen: Vec<_> =
             self.context.setup.foreseen.iter().filter(|_| is_first).flat_map(|url| Location::parse(url)).collect();
-        let all = tasks.iter().flatten().map(|task| &task.item.location).chain(&foreseen);
+        let all = tasks
+            .iter()
+            .flatten()
+            .filter(|task| task.item.withheld.is_none())
+            .map(|task| &task.item.location)
+            .chain(&foreseen);
         all.map(|location| sources.withhold(location).map(drop)).fold(Ok(()), Result::and)
     }
 
@@ -202,14 +210,22 @@ impl Intake {
             let (source, url) = sources.find(mirror)?;
             source.endpoint(url)?;
         }
-        if let Some(withheld) = sources.withhold(&task.item.location)? {
+        if self.context.setup.errands.disposal.is_some()
+            && !(sources.find(&task.item.location)?.0.traits().serves_uploads && task.work() != Work::MirroredFile)
+        {
+            let message = "Only an FTP or SFTP file without mirrors can be removed or moved on its server";
+            return Err(Failure::new(Code::InvalidItem, message));
+        }
+        if task.item.withheld.is_none()
+            && let Some(withheld) = sources.withhold(&task.item.location)?
+        {
             Arc::make_mut(&mut task.item).withheld = Some(withheld);
         }
         Address::of_next(&task.item, sources, &mut self.last_address.lock()).map(Some)
     }
 
     fn claim(&self, task: &Task, is_last_call: bool) -> Result<Claim> {
-        let Some(directory) = self.context.setup.directory.as_ref().filter(|_| task.folder.is_none()) else {
+        let Some(directory) = self.context.setup.directory.as_ref().filter(|_| task.is_file()) else {
             return Ok(Claim::Needless);
         };
         if is_last_call {
@@ -231,8 +247,8 @@ impl Intake {
 
     fn judge(&self, task: &Task, address: Option<Arc<Address>>, occupied: Option<Destination>) -> Admission {
         let Setup { is_dry_run, rules, .. } = self.context.setup;
-        let known_length = task.item.known_length().filter(|_| task.folder.is_none());
-        let needs_server = task.folder.is_some() || (occupied.is_some() && address.is_some());
+        let known_length = task.item.known_length().filter(|_| task.is_file());
+        let needs_server = !task.is_file() || (occupied.is_some() && address.is_some());
         let settled = occupied.map_or(Ok(None), |destination| with_descriptors(|| destination.settle_locally()));
         let within_bounds = |saved: Option<_>| {
             check_largest(known_length.filter(|_| saved.is_none()).unwrap_or(0), rules.largest).map(|()| saved)

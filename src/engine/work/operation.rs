@@ -12,12 +12,13 @@ use tokio::sync::{Notify, oneshot};
 
 use super::context::{Context, Delivery};
 use super::report::{Ending, Report, RunReport};
-use super::task::Task;
+use super::task::{Role, Task};
 use crate::engine::file::arrived::Arrived;
 use crate::engine::file::assembly::Assembly;
 use crate::engine::file::plan::Terms;
 use crate::engine::file::sequence;
 use crate::engine::file::transfer::{Fetched, Origin, Transfer};
+use crate::engine::folder::removal::Taken;
 use crate::engine::request::address::Address;
 use crate::engine::request::link::{Flow, Link, Stop, Supervisor, without_secrets};
 use crate::engine::request::meter::Meter;
@@ -78,6 +79,12 @@ impl Supervisor for Operation {
     fn stop_clock(&self) {
         self.tell(Event::Untimed((self.connection, Some(self.item))));
     }
+
+    fn took(&self, version: &Version, since: Instant) {
+        if self.context.setup.errands.disposal.is_some() {
+            self.task.state.lock().taken = Some(Taken::new(version, since).into());
+        }
+    }
 }
 
 /// What outlives the work, if that is stopped.
@@ -127,7 +134,7 @@ impl Operation {
                 let is_of_no_use = match &stop {
                     Stop::Failed(failure) if failure.is_gone() => !reader.link.is_mirror,
                     Stop::Failed(failure) => {
-                        matches!(failure.code, Code::Checksum | Code::StillChanging | Code::TooLarge)
+                        failure.taints || matches!(failure.code, Code::Checksum | Code::StillChanging | Code::TooLarge)
                     }
                     Stop::Deferred(_) => reader.has_changed(),
                     Stop::Moved(_) => false,
@@ -190,12 +197,18 @@ impl Operation {
 
     async fn work(&self, reader: &mut Reader<'_>, transfer: &mut Transfer<'_>, held: &mut Held) -> Flow<Ending> {
         let destination = self.task.file.lock().destination.clone();
-        Ok(match (self.work, &self.task.folder, destination, self.context.setup.delivery) {
+        let errands = &self.context.setup.errands;
+        Ok(match (self.work, &self.task.role, destination, self.context.setup.delivery) {
             (Work::Check, ..) => Box::pin(check(&mut reader.link)).await?,
             (Work::Part, ..) => Box::pin(self.help(&mut reader.link)).await?,
-            (_, Some(folder), ..) => {
-                Ending::Listed(Box::pin(folder.list(&reader.link, &self.context.pool.listings)).await?.into())
-            }
+            (_, Role::Folder(folder), ..) => Ending::Listed(
+                Box::pin(folder.list(&mut reader.link, errands, &self.context.pool.listings)).await?.into(),
+            ),
+            (_, Role::Undescribed(file), ..) => Ending::Listed(Box::pin(file.describe(&mut reader.link)).await?.into()),
+            (_, Role::Removal(removal), ..) => match &errands.disposal {
+                Some(disposal) => Ending::Removed(Box::pin(removal.run(&mut reader.link, disposal)).await?),
+                None => Ending::Served,
+            },
             (_, _, Some(destination), _) => {
                 match transfer.run(&mut Remote { operation: self, reader }, destination).await? {
                     Fetched::Arrived(whole) => {
@@ -275,6 +288,10 @@ impl Origin for Remote<'_, '_> {
     }
     fn stat(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send {
         self.reader.stat()
+    }
+
+    fn stat_copy(&mut self) -> impl Future<Output = Flow<Option<Version>>> + Send {
+        self.reader.link.stat_copy()
     }
 
     fn rewind(&mut self) -> Flow<()> {

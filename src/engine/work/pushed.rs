@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use url::Url;
 
-use super::task::{Listed, Task};
+use super::task::{Listed, Role, Task};
 use crate::engine::file::assembly::Assembly;
 use crate::engine::file::transfer::{Fetched, Origin, Transfer, settle_off_thread};
 use crate::engine::request::bounds::bound;
@@ -44,7 +44,7 @@ impl PushedFile {
     /// For a `save` that is called by hand, where each call is a list of its own.
     pub fn by_hand(directory: &Arc<Directory>, listed: Result<Listed>, answer: Option<Answer>) -> io::Result<Self> {
         let claim = |Listed { item, .. }| {
-            let mut task = Task::new(item, None);
+            let mut task = Task::new(item, Role::default());
             let claimed = directory.claim(&task.item)?;
             task.file.get_mut().destination = Some(claimed.map_or_else(|| directory.claim_at_last(&task.item), Ok)?);
             Ok(Arc::new(task))
@@ -129,6 +129,10 @@ impl Origin for Pushed<'_> {
         Ok(None)
     }
 
+    async fn stat_copy(&mut self) -> Flow<Option<Version>> {
+        Ok(None)
+    }
+
     fn rewind(&mut self) -> Flow<()> {
         Ok(())
     }
@@ -137,8 +141,15 @@ impl Origin for Pushed<'_> {
         let (body, item) = (Box::new(self.pieces.take().ok_or_else(broken_off)?), self.item);
         let content = match &self.answer {
             Some(Answer { url, headers }) => {
-                let request =
-                    Request { url, item, has_left_origin: false, part: None, ignores_size: false, pacer: &Unpaced };
+                let request = Request {
+                    url,
+                    item,
+                    has_left_origin: false,
+                    part: None,
+                    ignores_size: false,
+                    needs_length: false,
+                    pacer: &Unpaced,
+                };
                 open_foreign_answer(body, headers, request).await?
             }
             None => Content { version: Version::default(), start: 0, offers_parts: false, name: None, body },

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::task::Task;
 use crate::engine::file::sequence::Chunks;
+use crate::engine::folder::strays::Strays;
+use crate::engine::folder::tree::Tree;
 use crate::engine::folder::walk::Contents;
 use crate::engine::request::address::Address;
-use crate::model::{Failure, Result};
+use crate::model::{Failure, Item, Result};
 use crate::pool::{ConnectionId, Event, Gain, ItemId, RunId};
 use crate::source::Session;
 use crate::store::Saved;
@@ -40,6 +42,9 @@ pub enum RunReport {
     Admitted(Vec<Admitted>),
     Streaming(ConnectionId, ItemId, Chunks),
     Committed(ConnectionId, ItemId, Result<Saved>),
+    /// What a tree's server no longer has, and then what came of deleting that.
+    Strays(Arc<Tree>, Result<Strays>),
+    Deleted(Vec<(Item, Result<()>)>),
     Trace(String),
     /// It belongs to no item, and ends the run.
     Fault(Failure),
@@ -65,6 +70,8 @@ pub enum Ending {
     /// The host has the stream, and reports how its save ends.
     Streamed,
     Listed(Box<Contents>),
+    /// With where the file was moved to, if it was.
+    Removed(Option<String>),
     /// The file is not ready.
     Deferred(Duration),
     /// A part or a check.

@@ -7,26 +7,52 @@ use parking_lot::Mutex;
 use crate::engine::file::headway::Headway;
 use crate::engine::file::sequence::Collected;
 use crate::engine::file::transfer;
-use crate::engine::folder::filter::Filter;
-use crate::engine::folder::walk::Folder;
+use crate::engine::folder::removal::{Removal, Taken};
+use crate::engine::folder::tree::{Position, Tree, beneath};
+use crate::engine::folder::walk::{Child, Folder, Undescribed};
 use crate::engine::request::link::Route;
 use crate::engine::request::meter::Meter;
 use crate::engine::request::stillness::Sighting;
-use crate::model::{Failure, Item, Location};
+use crate::model::{Code, Failure, Item, Location};
 use crate::pool::Work;
 use crate::source::Sources;
+use crate::store::Destination;
 
 /// An item as the user gave it.
 pub struct Listed {
     pub item: Item,
     pub mirrors: Vec<Location>,
     /// Set if it stands for a folder.
-    pub filter: Option<Filter>,
+    pub tree: Option<Arc<Tree>>,
+}
+
+/// What is to be done with an item.
+pub enum Role {
+    File(Position),
+    Folder(Box<Folder>),
+    Undescribed(Box<Undescribed>),
+    Removal(Box<Removal>),
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self::File(Position::default())
+    }
+}
+
+impl From<Child> for Role {
+    fn from(child: Child) -> Self {
+        match child {
+            Child::File(position) => Self::File(position),
+            Child::Folder(folder) => Self::Folder(folder),
+            Child::Undescribed(file) => Self::Undescribed(file.into()),
+        }
+    }
 }
 
 pub struct Task {
     pub item: Arc<Item>,
-    pub folder: Option<Box<Folder>>,
+    pub role: Role,
     pub state: Mutex<TaskState>,
     pub file: Mutex<transfer::Progress>,
 }
@@ -46,19 +72,34 @@ pub struct TaskState {
     /// Where an attempt that failed has left the whole file.
     pub kept_as: Option<Box<str>>,
     pub headway: Headway,
+    /// If its source is to go: what was handed on.
+    pub taken: Option<Box<Taken>>,
     /// How often it has met a session that had died unnoticed.
     pub dead_sessions: u8,
     pub collected: Option<Box<Collected>>,
 }
 
 impl Task {
-    pub fn new(item: Item, folder: Option<Folder>) -> Self {
-        Self { item: Arc::new(item), folder: folder.map(Box::new), state: Mutex::default(), file: Mutex::default() }
+    pub fn new(item: Item, role: Role) -> Self {
+        Self { item: Arc::new(item), role, state: Mutex::default(), file: Mutex::default() }
     }
 
     /// For a value that is no item.
     pub fn nameless() -> Self {
-        Self::new(Item::new(Location::Other(String::new())), None)
+        Self::new(Item::new(Location::Other(String::new())), Role::default())
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.role, Role::File(_))
+    }
+
+    /// For one that gives way to other items.
+    pub fn tree(&self) -> Option<&Arc<Tree>> {
+        match &self.role {
+            Role::Folder(folder) => Some(&folder.tree),
+            Role::Undescribed(file) => Some(&file.tree),
+            Role::File(_) | Role::Removal(_) => None,
+        }
     }
 
     /// The item with the URL that is to be asked for.
@@ -68,9 +109,10 @@ impl Task {
 
     pub fn work(&self) -> Work {
         let state = self.state.lock();
-        match self.folder {
+        match self.role {
             // One that has failed waits in line with the files.
-            Some(_) if !state.is_impossible => Work::Folder,
+            Role::Folder(_) if !state.is_impossible => Work::Folder,
+            Role::Undescribed(_) | Role::Removal(_) => Work::Errand,
             _ if state.other_mirrors.is_empty() => Work::File,
             _ => Work::MirroredFile,
         }
@@ -87,14 +129,34 @@ impl Task {
         self.file.lock().destination = None;
     }
 
+    /// As the user is to see it.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        if !matches!(self.role, Role::Removal(_)) {
+            return self.item.explain(failure);
+        }
+        let message = format!("The file was saved, but is still on the server. {}", failure.message);
+        Failure { code: Code::NotRemoved, message, ..failure }
+    }
+
+    /// The path that a dry run gives.
+    pub fn planned_path(&self) -> Option<String> {
+        self.file.lock().destination.as_ref().map(Destination::planned_path)
+    }
+
     pub fn path(&self) -> Option<String> {
         self.file.lock().destination.as_ref().map(|destination| destination.path().into())
     }
 }
 
 impl From<Listed> for Task {
-    fn from(Listed { item, mut mirrors, filter }: Listed) -> Self {
-        let mut task = Self::new(item, filter.map(Folder::listed));
+    fn from(Listed { mut item, mut mirrors, tree }: Listed) -> Self {
+        if let Location::Url(url) = &mut item.location
+            && tree.is_some()
+        {
+            *url = beneath(url, b"");
+        }
+        let mut task =
+            Self::new(item, tree.map_or_else(Role::default, |tree| Role::Folder(Folder::listed(tree).into())));
         mirrors.reverse();
         task.state.get_mut().other_mirrors = mirrors;
         task

@@ -75,7 +75,8 @@ impl Scheduler {
         server.record.gave_a_file();
         server.inquiry.has_served = true;
         server.inquiry.can_check |= attempt.job.is_file() && self.settings.built_in;
-        self.runs[attempt.job.item.run].progress.listed_folders += u64::from(attempt.job.work == Work::Folder);
+        self.runs[attempt.job.item.run].progress.listed_folders +=
+            u64::from(matches!(attempt.job.work, Work::Folder | Work::Errand));
         let is_spare = server.limiter.ceiling().is_some_and(|ceiling| server.fleet.count > ceiling);
         self.release(id);
         if is_spare {
@@ -150,7 +151,7 @@ impl Scheduler {
         let Some(connection) = self.connections.get(id) else { return };
         let capacity = &mut self.servers[connection.server].limiter.capacity;
         if let Some(Attempt { request, .. }) = connection.attempt(item) {
-            capacity.served(latency, self.now - request.started_at, request.company);
+            capacity.served(request, latency, self.now);
         }
     }
 

@@ -10,6 +10,8 @@ use crate::pool::{Command, ConnectionId, ItemId, ServerId, Work};
 
 /// So many of the servers that have waited longest are compared for each start.
 const CANDIDATES: usize = 64;
+/// So many runs get a first file under way where more gain no throughput, or they would wait for others' large files.
+const NEWCOMERS: usize = 8;
 
 impl Scheduler {
     /// The server with the fewest downloads goes first, so a slow one cannot gather all the slots.
@@ -87,7 +89,15 @@ impl Scheduler {
         };
         let for_check = || server.line.lanes.iter().copied().find(|lane| self.lanes[*lane].queue.backlog().waiting > 0);
         let lane = lane.or_else(|| server.is_check_due().then(for_check).flatten())?;
-        self.may_ask(id).then_some(lane)
+        if self.may_ask(id, 0) {
+            return Some(lane);
+        }
+        let is_newcomer = |lane: &LaneId| {
+            let run = &self.runs[self.lanes[*lane].queue.run];
+            run.active == 0 && run.has_room(slots)
+        };
+        let newcomer = self.servers[id].line.turns().take(CANDIDATES).filter(|_| self.is_shared).find(is_newcomer)?;
+        self.may_ask(id, NEWCOMERS).then_some(newcomer)
     }
 
     /// Returns whether there may be more to start.
@@ -128,9 +138,9 @@ impl Scheduler {
     }
 
     /// Whether the server may be sent a request now. If only time is in the way, a timer is set.
-    pub(super) fn may_ask(&mut self, id: ServerId) -> bool {
+    pub(super) fn may_ask(&mut self, id: ServerId, spare: usize) -> bool {
         let has_room =
-            self.servers[id].has_room() && self.servers[id].load.active < self.settings.max && !self.is_mute(id);
+            self.servers[id].has_room(spare) && self.servers[id].load.active < self.settings.max && !self.is_mute(id);
         let server = &mut self.servers[id];
         let wake_at = match server.breaker.pause() {
             Some((until, _)) => Some(until),

@@ -54,7 +54,7 @@ impl Scheduler {
 
     pub(super) fn open_for(&mut self, id: ServerId) {
         // A run has a lane for as long as it may start anything.
-        while let Some(&any_lane) = self.servers[id].line.lanes.first()
+        while !self.servers[id].line.lanes.is_empty()
             && let Some(not_before) = self.servers[id].sockets.next_opening(self.now)
         {
             let server = &self.servers[id];
@@ -78,14 +78,13 @@ impl Scheduler {
             if self.is_full() {
                 return self.wait_for_room(id, is_first);
             }
-            let timeout = self.runs[self.lanes[server.line.first().unwrap_or(any_lane)].queue.run].settings.timeout;
+
             let (stage, began) = (Stage::Opening, self.now);
             let connection = self.connections.insert(Connection {
                 stage,
                 server: id,
                 holds_slot: is_first,
                 began,
-                timeout,
                 ..Connection::default()
             });
             if let Some(usual) = server.fleet.opening_time.filter(|_| self.settings.built_in && !is_first) {

@@ -131,7 +131,7 @@ impl Scheduler {
 
     pub(super) fn start_server_over(&mut self, id: ServerId, fault: Fault) {
         let server = &mut self.servers[id];
-        server.breaker.give_up(fault == Fault::Untrusted);
+        server.breaker.give_up(fault == Fault::Untrusted, self.settings.give_up_after, self.now);
         server.sockets.start_over(self.now + FIRST_DELAY);
         server.inquiry.is_isolating = false;
     }

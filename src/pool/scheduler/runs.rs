@@ -79,6 +79,7 @@ impl Scheduler {
             RunEvent::Found(count) => {
                 (run.progress.found, run.unqueued) = (run.progress.found + count, run.unqueued + count)
             }
+            RunEvent::Withdrawn => (run.progress.found, run.unqueued) = (run.progress.found - 1, run.unqueued - 1),
             RunEvent::Postponed(count) => run.postponed += count,
             RunEvent::Recalled(count) => run.postponed -= count,
             RunEvent::Queued(server, items, work) => self.admit(id, (server, items, work)),

@@ -85,7 +85,7 @@ impl Scheduler {
             Some((file.left / (file.running_parts as u64 + 1), index, connection))
         });
         let Some((_, index, connection)) = placed.max() else { return false };
-        if !self.may_ask(id) {
+        if !self.may_ask(id, 0) {
             return false;
         }
         let file = &mut self.servers[id].load.large_files[index];

@@ -15,8 +15,8 @@ impl Scheduler {
     pub(super) fn time_connection(&mut self, id: ConnectionId) {
         let connection = &mut self.connections[id];
         self.timers.stop((id, None), &mut connection.clock);
-        connection.clock = Clock { limit: connection.timeout, ..Clock::default() };
-        self.commands.extend(connection.timeout.map(|_| Command::Ping((id, None))));
+        connection.clock = Clock { limit: self.settings.connection_timeout, ..Clock::default() };
+        self.commands.extend(self.settings.connection_timeout.map(|_| Command::Ping((id, None))));
     }
 
     pub(super) fn begin_slice(&mut self, operation: Operation) {

@@ -168,8 +168,9 @@ impl Breaker {
         self.pause = self.pause.map(|(until, reason)| (until.min(soon), reason)).filter(|(until, _)| *until > now);
     }
 
-    /// The next run starts afresh, unless the server `is_barred`.
-    pub fn give_up(&mut self, is_barred: bool) {
-        *self = Self { is_barred, ..Self::default() };
+    /// The next run starts afresh, unless the server `is_barred`. If this one left before its patience was used up,
+    /// the next may still wait for a server that has worked.
+    pub fn give_up(&mut self, is_barred: bool, patience: Duration, now: Duration) {
+        *self = Self { is_barred, has_worked: self.has_worked && self.troubled_for(now) < patience, ..Self::default() };
     }
 }

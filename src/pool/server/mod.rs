@@ -93,9 +93,9 @@ impl Server {
         }
     }
 
-    /// Whether its limits allow one more request, apart from the time.
-    pub fn has_room(&self) -> bool {
-        self.load.active < self.limiter.accepted().min(self.limiter.limit().saturating_add(self.load.stalled))
+    /// Whether its limits allow one more request, apart from the time. `spare` may go beyond what pays.
+    pub fn has_room(&self, spare: usize) -> bool {
+        self.load.active < self.limiter.accepted().min(self.limiter.limit().saturating_add(self.load.stalled + spare))
             && !self.breaker.is_on_trial()
             && !(self.inquiry.is_isolating && self.load.active > 0)
     }
@@ -129,7 +129,14 @@ impl Server {
     pub fn start(&mut self, now: Duration) -> (Request, bool) {
         let Load { next_turn: turn, active: company, .. } = self.load;
         (self.load.next_turn, self.load.active) = (turn + 1, company + 1);
-        let mut request = Request { turn, started_at: now, company, paced_at: None, is_trial: self.breaker.started() };
+        let mut request = Request {
+            turn,
+            started_at: now,
+            company,
+            served_before: 0,
+            paced_at: None,
+            is_trial: self.breaker.started(),
+        };
         let is_probe = self.limiter.started(&mut request);
         (request, is_probe || request.is_trial)
     }

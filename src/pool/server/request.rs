@@ -11,6 +11,8 @@ pub struct Request {
     pub started_at: Duration,
     /// How many others were under way when it started.
     pub company: usize,
+    /// How many the server had served by then.
+    pub served_before: u64,
     /// The learnt interval, if that held it back.
     pub paced_at: Option<Duration>,
     /// Whether it went alone, to see if the server is back.

@@ -26,8 +26,16 @@ fn time_until_half(record: &Record) -> Duration {
 
 #[test]
 fn a_server_with_a_queue_is_kept_busy_and_its_queue_short() {
-    for (workers, service, length) in [(4, 200, 1200), (4, 10, 5000), (1, 300, 200), (4, 2000, 300), (50, 100, 10_000)]
-    {
+    for (workers, service, length) in [
+        (4, 200, 1200),
+        (4, 10, 5000),
+        (8, 1000, 1000),
+        (2, 700, 300),
+        (6, 3000, 400),
+        (1, 300, 200),
+        (4, 2000, 300),
+        (50, 100, 10_000),
+    ] {
         let world =
             World::new(length, Host { workers: Some(workers), ..far(128) }).replying(move |_| Reply::Late(ms(service)));
         let record = all_of(length, 1024, world);
@@ -179,5 +187,20 @@ fn hosts_that_have_not_answered_give_way() {
         let record = simulate(config, world);
         assert_eq!((record.saved.len(), record.failed.len()), (400, 4000));
         assert_within!(record.last_saved_at(), ..secs(10), is_silent_from_the_handshake);
+    }
+}
+
+#[test]
+fn nor_is_one_that_fails_slowly_or_never_answers() {
+    for (limit, refuses_after, round_trip) in
+        [(40, 2, 1), (40, 3, 40), (40, 30, 1), (40, 30, 40), (10, 30, 40), (100, 5, 10)]
+    {
+        let (most_downloads, case) = ((limit, Fault::Transient), (limit, refuses_after, round_trip));
+        let (refuses_after, round_trip, transfer) = (secs(refuses_after), ms(round_trip), ms(100));
+        let host = Host { most_downloads, refuses_after, round_trip, transfer, jitter: ms(2), ..far(128) };
+        let record = all_of(3000, 1024, World::new(3000, host));
+        assert_within!(record.starts.len(), ..3400, case);
+        let ideal = (transfer + round_trip) * 3000 / limit as u32;
+        assert_within!(record.ended_at, ..ideal.mul_f64(1.2) + refuses_after * 2, case);
     }
 }

@@ -79,7 +79,7 @@ impl Engine {
             Stage::Piece => self.piece(operation.0, &transfer),
             Stage::Flow => self.flow(&mut transfer),
             Stage::Listen => {
-                let is_silent = matches!(transfer.reply, Reply::Silence | Reply::Late(_))
+                let is_silent = matches!(transfer.reply, Reply::Silence | Reply::Late(_) | Reply::Fail(_))
                     || (transfer.is_streaming && self.rng.bool());
                 if transfer.was_silent.replace(is_silent) != Some(is_silent) {
                     self.tell(Event::Silent(operation, is_silent));
@@ -125,7 +125,8 @@ impl Engine {
             transfer.reply = if length < STALL { Reply::Late(length) } else { Reply::Silence };
         }
         let length = match transfer.reply {
-            Reply::Fail(_) | Reply::Redirect(_) | Reply::Stale => return (Duration::ZERO, Stage::Sent),
+            Reply::Fail(_) => return (host.refuses_after, Stage::Sent),
+            Reply::Redirect(_) | Reply::Stale => return (Duration::ZERO, Stage::Sent),
             Reply::Silence => STALL,
             Reply::Slow(length) | Reply::Late(length) => length,
             Reply::Large(_) => PIECE,

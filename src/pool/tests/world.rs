@@ -57,6 +57,7 @@ impl Config {
         } = *self;
         PoolSettings {
             spares_sockets: self.spares_sockets,
+            connection_timeout: self.timeout,
             max,
             max_sockets,
             most_connections,
@@ -251,6 +252,8 @@ pub struct Host {
     /// Each limit, with how the server refuses what is beyond it.
     pub most_sockets: (usize, Fault),
     pub most_downloads: (usize, Fault),
+    /// How long it sits on a download beyond its limit before it refuses it.
+    pub refuses_after: Duration,
     pub most_logins: usize,
     pub opens_together: bool,
     pub rate: Option<RateLimit>,
@@ -269,6 +272,7 @@ impl Default for Host {
             width: 1,
             most_sockets: (usize::MAX, Fault::Unknown),
             most_downloads: (usize::MAX, BUSY),
+            refuses_after: Duration::ZERO,
             most_logins: usize::MAX,
             opens_together: false,
             rate: None,

@@ -29,7 +29,12 @@ impl FtpConnection {
                 Kind::Special => entries.push(Entry { name, kind: EntryKind::Special }),
                 Kind::Folder => entries.push(Entry { name, kind: EntryKind::Folder { is_link: false } }),
                 Kind::File { length } => {
-                    entries.push(Entry { name, kind: EntryKind::File(time::version(length, time, present)) });
+                    let version = time::version(length, time, present);
+                    let kind = match version.modified.filter(|_| !matches!(time, Some(Listed::Exact(_)))) {
+                        Some(time) => EntryKind::RoughlyDated(version, time),
+                        None => EntryKind::File(version),
+                    };
+                    entries.push(Entry { name, kind });
                 }
                 Kind::Link if command::fits_on_a_line(&name) => links.push(name),
                 // Asking for it fails, and says why.

@@ -4,6 +4,7 @@ mod command;
 mod connection;
 mod control;
 mod data;
+mod editor;
 mod entries;
 mod exchange;
 mod file;

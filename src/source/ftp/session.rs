@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
-use url::Url;
 
 use super::command::path_of;
 use super::connection::FtpConnection;
@@ -16,10 +15,10 @@ use super::folder::Method;
 use super::login::log_in;
 use super::reply::BUSY;
 use super::server::FtpServer;
-use crate::model::{Code, Failure, Fault, Result, Version, Zone};
-use crate::source::{Body, Content, Listing, ListingBudget, Reply, Request, Session};
+use crate::model::{Code, Failure, Fault, Remedy, Result, Version, Zone};
+use crate::source::{Body, Content, Editor, Listing, ListingBudget, Reply, Request, Session};
 
-type Held = OwnedMappedMutexGuard<Option<FtpConnection>, FtpConnection>;
+pub(super) type Held = OwnedMappedMutexGuard<Option<FtpConnection>, FtpConnection>;
 
 pub struct FtpSession {
     server: Arc<FtpServer>,
@@ -64,7 +63,7 @@ impl FtpSession {
     }
 
     /// Runs `operation`, and once more on a new connection if the failure may have been the old one's.
-    async fn run<I: Copy + Send, T>(
+    pub(super) async fn run<I: Copy + Send, T>(
         &self,
         input: I,
         operation: impl for<'a> Fn(&'a mut FtpConnection, &'a I) -> BoxFuture<'a, Result<T>>,
@@ -98,7 +97,8 @@ impl Session for FtpSession {
     async fn read(&self, Request { url, mut part, ignores_size, pacer, .. }: Request<'_>) -> Result<Reply<Content>> {
         let path = path_of(url)?;
         if path.is_empty() || path.ends_with(b"/") {
-            return Err(Failure::new(Code::InvalidItem, "The URL is that of a folder, not of a file"));
+            return Err(Failure::new(Code::InvalidItem, "The URL is that of a folder, not of a file")
+                .with_remedy(Remedy::Recursive));
         }
         let mut refuses_restart = false;
         loop {
@@ -130,18 +130,23 @@ impl Session for FtpSession {
         Ok(Reply::Here(self.run(&path, |connection, path| Box::pin(connection.stat(path))).await?.0))
     }
 
-    async fn list(&self, folder: &Url, resolve: bool, budget: &ListingBudget) -> Result<Listing> {
-        let path = path_of(folder)?;
+    async fn list(&self, request: Request<'_>, resolve: bool, budget: &ListingBudget) -> Result<Reply<Listing>> {
+        let path = path_of(request.url)?;
+        request.pacer.permit().await;
         let methods = Method::candidates(&self.server.known.lock());
         for method in methods {
             let list = self.run((&path, budget), |connection, (path, budget)| {
                 Box::pin(connection.list(path, method, resolve, budget))
             });
             if let (Some(listing), _) = list.await? {
-                return Ok(listing);
+                return Ok(Reply::Here(listing));
             }
         }
         Err(Failure::new(Code::Internal, "No way to list a folder was left"))
+    }
+
+    fn editor(&self) -> Option<&dyn Editor> {
+        Some(self)
     }
 
     async fn close(&self) {

@@ -11,6 +11,7 @@ use rustls::ClientConfig;
 use serde::Deserialize;
 use url::Url;
 
+use super::challenge::Challenge;
 use super::cookies::CookieJar;
 use super::health::Http2Health;
 use super::hook::AnswerCache;
@@ -54,6 +55,8 @@ pub struct Origin {
     pub is_object_store: AtomicBool,
     pub http2: Arc<Http2Health>,
     pub hook_answers: AnswerCache,
+    /// The form of login that it last asked for.
+    pub challenge: Mutex<Arc<Challenge>>,
 }
 
 pub struct Client {
@@ -99,7 +102,9 @@ impl Client {
     pub fn origin(&self, endpoint: &Endpoint) -> Arc<Origin> {
         let new = || {
             let (http2, hook_answers, is_object_store) = Default::default();
-            Origin { compression: Compression::new(self.options.compress), is_object_store, http2, hook_answers }.into()
+            let (compression, challenge) =
+                (Compression::new(self.options.compress), Mutex::new(Challenge::Basic.into()));
+            Origin { compression, is_object_store, http2, hook_answers, challenge }.into()
         };
         self.origins.lock().entry(endpoint.clone()).or_insert_with(new).clone()
     }

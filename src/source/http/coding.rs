@@ -27,6 +27,8 @@ pub struct Codings {
     content: Vec<Coding>,
     /// The innermost, if the name says that it is part of the file, as with a .tar.gz.
     own: Option<Coding>,
+    /// Whether the answer has a length or chunks.
+    is_framed: bool,
 }
 
 /// hyper undoes `chunked` only as the very last word. Not even a comma or `identity` may follow it.
@@ -51,7 +53,12 @@ impl Codings {
         }
         let is_own = content.first().is_some_and(|innermost| Some(*innermost) == named_coding(headers, request));
         let own = is_own.then(|| content.remove(0));
-        Ok(Self { transfer, content, own })
+        Ok(Self {
+            transfer,
+            content,
+            own,
+            is_framed: is_unchunked(headers) || headers.contains_key(header::CONTENT_LENGTH),
+        })
     }
 
     /// Whether the bytes that are saved are other than those that are sent.
@@ -95,9 +102,11 @@ impl Codings {
             (is_twice, body) = peek(body, 4096, is_gzipped_twice).await;
             self.content.extend(self.own.take_if(|_| is_twice == Some(true)));
         }
+        let is_framed = self.is_framed;
         let decode_all = |body, codings: &[Coding]| {
-            let decode =
-                |body, coding: &Coding| Box::new(Decoded { body, decoder: Decoder::new(*coding), stall_timeout }) as _;
+            let decode = |body, coding: &Coding| {
+                Box::new(Decoded { body, decoder: Decoder::new(*coding), is_framed, stall_timeout }) as _
+            };
             codings.iter().rev().fold(body, decode)
         };
         body = decode_all(body, &self.transfer);
@@ -143,22 +152,29 @@ pub fn named_coding(headers: &HeaderMap, request: Request<'_>) -> Option<Coding>
 struct Decoded {
     body: Box<dyn Body>,
     decoder: Decoder,
+    is_framed: bool,
     stall_timeout: Duration,
 }
 
 #[async_trait]
 impl Body for Decoded {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let mut first_input = None;
+        let (mut first_input, mut fed) = (None, 0);
         loop {
             // A few bytes can expand for a long time, and other sockets share this thread.
             tokio::task::coop::consume_budget().await;
             if let Some(piece) = self.decoder.next_piece()? {
                 return Ok(Some(Bytes::copy_from_slice(piece)));
             }
-            let Some(input) = self.body.chunk().await? else { return self.decoder.finish().map(|()| None) };
+            let Some(input) = self.body.chunk().await? else {
+                let started = if self.is_framed { Ok(()) } else { self.decoder.check_started() };
+                return started.and(self.decoder.finish()).map(|()| None);
+            };
+            fed += input.len();
             // Input that decodes to nothing, such as empty members, is as good as silence.
-            if first_input.get_or_insert_with(Instant::now).elapsed() > self.stall_timeout {
+            if first_input.get_or_insert_with(Instant::now).elapsed() > self.stall_timeout
+                && fed > self.decoder.longest_lag()
+            {
                 return Err(StallTimer::new(self.stall_timeout).failure());
             }
             self.decoder.feed(input);

@@ -11,6 +11,7 @@ use crate::model::{Code, Failure, Fault, Result};
 const PIECE: usize = 64 * 1024;
 /// What RFC 9659 allows in HTTP.
 const LARGEST_ZSTD_WINDOW: u32 = 8 << 20;
+const ZSTD_BLOCK: usize = 128 * 1024;
 const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
 
 #[derive(Clone, Copy, Display, EnumString, PartialEq)]
@@ -80,7 +81,7 @@ impl Decoder {
                     .ok()
                     .map(|step| (step.bytes_read, step.bytes_written, step.remaining == 0)),
             }
-            .ok_or_else(|| self.failure("is damaged"))?;
+            .ok_or_else(|| Failure { taints: true, ..self.failure("is damaged") })?;
             self.input.advance(consumed);
             if is_end {
                 self.state = if matches!(self.coding, Coding::Gzip | Coding::Zstd) {
@@ -102,6 +103,16 @@ impl Decoder {
             Decoding::Between | Decoding::Ended => Ok(()),
             _ => Err(self.failure("is cut short")),
         }
+    }
+
+    /// For an answer that only the end of its socket ends, where no byte at all is no empty file.
+    pub fn check_started(&self) -> Result<()> {
+        if self.has_started { Ok(()) } else { Err(Failure { taints: true, ..self.failure("is cut short") }) }
+    }
+
+    /// The most input that may give no output. zstd gives a block only once it has all of it.
+    pub fn longest_lag(&self) -> usize {
+        if self.coding == Coding::Zstd { 2 * ZSTD_BLOCK } else { 0 }
     }
 
     fn start(&mut self, first_byte: u8) -> Result<Decoding> {

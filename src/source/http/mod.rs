@@ -2,6 +2,7 @@
 
 mod asked_password;
 mod body;
+mod challenge;
 mod client;
 mod coding;
 mod content;
@@ -15,6 +16,7 @@ mod hook;
 mod html;
 mod http1;
 mod http2;
+mod index;
 mod multiplexer;
 mod request;
 mod response;

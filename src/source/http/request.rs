@@ -5,6 +5,7 @@ use http::{Method, Uri};
 use url::{Position, Url};
 
 use super::asked_password;
+use super::challenge::{self, Challenge};
 use super::client::{Client, Options};
 use crate::model::{Code, Failure, Result};
 use crate::net::Login;
@@ -78,6 +79,7 @@ pub struct Outgoing<'a> {
     pub request: Request<'a>,
     pub from_hook: Option<&'a HeaderMap>,
     pub offers_compression: bool,
+    pub challenge: &'a Challenge,
 }
 
 impl Outgoing<'_> {
@@ -117,7 +119,17 @@ impl Outgoing<'_> {
         &self.request.url[Position::BeforePath..Position::AfterQuery]
     }
 
+    pub fn has_login(&self) -> bool {
+        challenge::has_login(&self.headers_for_basic())
+    }
+
     fn headers(&self) -> HeaderMap {
+        let mut headers = self.headers_for_basic();
+        self.challenge.answer(&mut headers, &self.method, self.path());
+        headers
+    }
+
+    fn headers_for_basic(&self) -> HeaderMap {
         let Request { url, has_left_origin, part, .. } = self.request;
         let mut headers = if has_left_origin { &self.base.redirected } else { &self.base.listed }.clone();
         if self.offers_compression {

@@ -8,16 +8,18 @@ use async_trait::async_trait;
 use http::{HeaderMap, Method, StatusCode};
 
 use super::asked_password;
+use super::challenge::Challenge;
 use super::client::{Client, Origin, endpoint_of};
 use super::coding::named_coding;
 use super::content::{self, Labels};
+use super::index;
 use super::request::{BaseHeaders, Outgoing, public_part};
 use super::response::Response;
 use super::transport::Transport;
 use crate::model::{Code, Fault, Result, Version};
-use crate::source::{Content, Endpoint, HeadersHook, Part, Reply, Request, Session};
+use crate::source::{Content, Endpoint, HeadersHook, Listing, ListingBudget, Part, Reply, Request, Session};
 
-/// How often a request is repeated for headers that keep expiring on the way.
+/// How often a request is repeated for headers or nonces that keep expiring on the way.
 const MOST_RENEWALS: usize = 8;
 
 /// Every answer of S3 and its like, Google Cloud Storage or Azure Storage has one of these.
@@ -49,7 +51,7 @@ impl HttpSession {
 
     /// A file that is compressed anyway gains nothing, and its label would then be ambiguous.
     fn offers_compression(&self, request: Request<'_>) -> bool {
-        self.origin.compression.is_on() && named_coding(&HeaderMap::new(), request).is_none()
+        !request.needs_length && self.origin.compression.is_on() && named_coding(&HeaderMap::new(), request).is_none()
     }
 
     /// An answer that is the whole file, or its head.
@@ -80,20 +82,15 @@ impl HttpSession {
         })
     }
 
-    /// It is asked as a GET would be, since some servers keep a compressed copy with a version of its own.
     async fn head(&self, request: Request<'_>) -> Result<Reply<Option<Version>>> {
-        let mut question = Question { method: Method::HEAD, offers_compression: self.offers_compression(request) };
-        loop {
-            let (response, Labels { version, .. }) = match self.ask(question.clone(), request).await? {
-                Reply::Moved(url) => return Ok(Reply::Moved(url)),
-                Reply::Here(answer) => answer,
-            };
-            response.drain().await;
-            if !(version.has_weak_validator() && version.modified.is_none()) {
-                return Ok(Reply::Here(Some(version)));
+        let question = Question { method: Method::HEAD, offers_compression: self.offers_compression(request) };
+        Ok(match self.ask(question, request).await? {
+            Reply::Moved(url) => Reply::Moved(url),
+            Reply::Here((response, Labels { version, .. })) => {
+                response.drain().await;
+                Reply::Here(Some(version))
             }
-            question.offers_compression = false;
-        }
+        })
     }
 
     async fn read_part(&self, request: Request<'_>, part: Part<'_>) -> Result<Reply<Content>> {
@@ -174,20 +171,37 @@ impl HttpSession {
     }
 
     async fn send(&self, question: Question, request: Request<'_>, from_hook: Option<&HeaderMap>) -> Result<Response> {
-        let (Question { method, offers_compression }, sent_at) = (question, Instant::now());
-        let outgoing =
-            Outgoing { client: &self.client, base: &self.base_headers, method, request, from_hook, offers_compression };
-        let lacking = outgoing.login_in_url().and_then(|login| asked_password::lacking(request, &login));
-        let mut response = self.transport.send(&outgoing).await?;
-        self.origin.compression.note_round_trip(sent_at.elapsed());
-        if response.status == StatusCode::UNAUTHORIZED && asked_password::is_given(&self.client, lacking).await? {
+        let Self { client, base_headers: base, origin, .. } = self;
+        let (mut challenge, mut renewals) = (origin.challenge.lock().clone(), 0);
+        loop {
+            let Question { method, offers_compression } = question.clone();
+            let outgoing =
+                Outgoing { client, base, method, request, from_hook, offers_compression, challenge: &challenge };
+            let lacking = outgoing.login_in_url().and_then(|login| asked_password::lacking(request, &login));
+            let response = self.send_once(&outgoing).await?;
+            if response.status != StatusCode::UNAUTHORIZED || renewals == MOST_RENEWALS {
+                return Ok(response);
+            }
+            let has_new_password = renewals == 0 && asked_password::is_given(client, lacking).await?;
+            let next = Challenge::of(&response.headers);
+            if !(has_new_password || (outgoing.has_login() && next.improves_on(&challenge, renewals > 0))) {
+                return Ok(response);
+            }
             response.drain().await;
-            response = Box::pin(self.transport.send(&outgoing)).await?;
+            (challenge, renewals) = (Arc::new(next), renewals + 1);
+            *origin.challenge.lock() = challenge.clone();
         }
+    }
+
+    async fn send_once(&self, outgoing: &Outgoing<'_>) -> Result<Response> {
+        let sent_at = Instant::now();
+        let response = self.transport.send(outgoing).await?;
+        self.origin.compression.note_round_trip(sent_at.elapsed());
+
         if OBJECT_STORE_HEADERS.iter().any(|name| response.headers.contains_key(*name)) {
             self.origin.is_object_store.store(true, Relaxed);
         }
-        self.client.cookies.take_from(&response.headers, request.url);
+        self.client.cookies.take_from(&response.headers, outgoing.request.url);
         Ok(response)
     }
 }
@@ -204,6 +218,14 @@ impl Session for HttpSession {
 
     fn is_object_store(&self) -> bool {
         self.origin.is_object_store.load(Relaxed)
+    }
+
+    fn must_compress(&self) -> bool {
+        self.origin.compression.wish == Some(true)
+    }
+
+    fn may_give_copies(&self) -> bool {
+        self.origin.compression.is_on()
     }
 
     async fn read(&self, request: Request<'_>) -> Result<Reply<Content>> {
@@ -230,6 +252,10 @@ impl Session for HttpSession {
             }
             _ => Err(failure),
         }
+    }
+
+    async fn list(&self, request: Request<'_>, _: bool, budget: &ListingBudget) -> Result<Reply<Listing>> {
+        index::list(self, request, budget).await
     }
 
     async fn close(&self) {

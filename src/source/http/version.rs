@@ -36,7 +36,8 @@ pub fn before_compression(mut version: Version, coding: &str) -> Version {
     let plain = |tag: &str| tag.strip_suffix(&suffix).map_or_else(|| tag.to_owned(), |start| format!("{start}\""));
     version.validator = version.validator.as_deref().map(plain);
     version.weak_tag = version.weak_tag.as_deref().map(|tag| plain(tag).into());
-    version.as_compressed().unwrap_or(version)
+    // A weak tag is often made of the time, and so proves no more than that while it has not settled.
+    version.as_compressed().filter(|_| version.validator.is_some() || version.modified.is_none()).unwrap_or(version)
 }
 
 pub fn content_length(headers: &HeaderMap) -> Option<u64> {

@@ -9,6 +9,7 @@ mod channel;
 mod config_file;
 mod config_syntax;
 mod download;
+mod editor;
 mod failures;
 mod folder;
 mod home;

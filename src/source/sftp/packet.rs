@@ -1,4 +1,4 @@
-//! The packets of SFTP version 3 (draft-ietf-secsh-filexfer-02) that reading takes.
+//! The packets of SFTP version 3 (draft-ietf-secsh-filexfer-02) that are needed here.
 //!
 //! Names and handles stay bytes. `russh-sftp` makes strings of both, which loses those that are not UTF-8.
 
@@ -33,6 +33,9 @@ pub enum Request<'a> {
     ReadFolder(&'a [u8]),
     RealPath(&'a [u8]),
     Stat(&'a [u8]),
+    Remove(&'a [u8]),
+    MakeFolder(&'a [u8]),
+    Rename { from: &'a [u8], to: &'a [u8] },
     Limits,
 }
 
@@ -47,6 +50,9 @@ impl Request<'_> {
             Self::StatHandle(handle) => (8, handle, 0),
             Self::OpenFolder(path) => (11, path, 0),
             Self::ReadFolder(handle) => (12, handle, 0),
+            Self::Remove(path) => (13, path, 0),
+            Self::MakeFolder(path) => (14, path, 4),
+            Self::Rename { from, to } => (18, from, 4 + to.len() as u32),
             Self::RealPath(path) => (16, path, 0),
             Self::Stat(path) => (17, path, 0),
             Self::Limits => (200, LIMITS, 0),
@@ -60,6 +66,11 @@ impl Request<'_> {
             Self::Open(_) => {
                 out.put_u32(FOR_READING);
                 out.put_u32(NO_ATTRIBUTES);
+            }
+            Self::MakeFolder(_) => out.put_u32(NO_ATTRIBUTES),
+            Self::Rename { to, .. } => {
+                out.put_u32(to.len() as u32);
+                out.put_slice(to);
             }
             Self::Read { offset, length, .. } => {
                 out.put_u64(offset);

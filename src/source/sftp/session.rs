@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use url::Url;
 
 use super::attributes::{Attributes, Kind};
 use super::channel::{Channel, Handle};
@@ -16,9 +15,9 @@ use super::pending::{Pending, unless_refused};
 use super::read_ahead::{Budget, ReadAhead};
 use super::transport::Transport;
 use super::{batch, folder, path};
-use crate::model::{Code, Failure, Fault, Result, Version};
+use crate::model::{Code, Failure, Fault, Remedy, Result, Version};
 use crate::source::compression::Compression;
-use crate::source::{self, Content, Listing, ListingBudget, Reply, Session};
+use crate::source::{self, Content, Editor, Listing, ListingBudget, Reply, Session};
 
 const WIDTH: usize = 64;
 /// Every server takes reads of this size.
@@ -115,7 +114,9 @@ fn of_a_file(attributes: Attributes) -> Result<Attributes> {
         Some(Kind::File) | None => Ok(attributes),
         // It is the link's own size and time.
         Some(Kind::Link) => Ok(Attributes::default()),
-        Some(Kind::Folder) => Err(Failure::new(Code::InvalidItem, "Expected a file, but it is a folder")),
+        Some(Kind::Folder) => {
+            Err(Failure::new(Code::InvalidItem, "Expected a file, but it is a folder").with_remedy(Remedy::Recursive))
+        }
         Some(Kind::Special) => Err(Failure::new(Code::InvalidItem, "Expected a file, but it is a pipe or a device")),
     }
 }
@@ -173,8 +174,14 @@ impl Session for SftpSession {
         Ok(Reply::Here(attributes.filter(|it| it.size.is_some()).map(|it| it.version(now))))
     }
 
-    async fn list(&self, folder: &Url, resolve: bool, budget: &ListingBudget) -> Result<Listing> {
-        let (now, path) = (SystemTime::now(), path::of_url(folder)?);
+    async fn list(
+        &self,
+        request: source::Request<'_>,
+        resolve: bool,
+        budget: &ListingBudget,
+    ) -> Result<Reply<Listing>> {
+        request.pacer.permit().await;
+        let (now, path) = (SystemTime::now(), path::of_url(request.url)?);
         let resolving = resolve.then(|| self.channel.send(Request::RealPath(&path)));
         let listing = folder::list(self.open(Request::OpenFolder(&path)).await?, &path, now, budget).await?;
         let names = match resolving {
@@ -182,7 +189,11 @@ impl Session for SftpSession {
             None => Vec::new(),
         };
         let real_path = names.first().map(|(path, _)| path.clone());
-        Ok(Listing { real_path, ..listing })
+        Ok(Reply::Here(Listing { real_path, ..listing }))
+    }
+
+    fn editor(&self) -> Option<&dyn Editor> {
+        Some(&*self.channel)
     }
 
     async fn close(&self) {

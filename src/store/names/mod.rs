@@ -7,6 +7,6 @@ mod survey;
 mod table;
 
 pub use namer::{Claim, Namer};
-pub use rules::{kept_name, name_beside_folder, safe_name};
+pub use rules::{dated_name, kept_name, name_beside_folder, safe_name, without_date};
 #[cfg(test)]
 mod tests;

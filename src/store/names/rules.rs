@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use chrono::{DateTime, Timelike};
 use percent_encoding::percent_decode_str;
 
 use crate::model::{Location, is_invisible_control};
@@ -13,6 +16,8 @@ pub const LONGEST_NAME: usize = 255;
 const LONGEST_PATH: usize = 4000;
 const LONGEST_EXTENSION: usize = 16;
 const SUFFIX_DIGITS: usize = 8;
+/// Of year 9999.
+const LAST_SECOND: u64 = 253_402_300_799;
 const NAMELESS: &str = "index.html";
 
 #[derive(Clone, Copy)]
@@ -35,6 +40,23 @@ pub fn name_beside_folder(name: &[u8]) -> String {
 /// For a file that cannot have `name`. No URL's own suffix looks like this.
 pub fn kept_name(name: &str, suffix: u32) -> String {
     with_ending(name, &format!(".kept-{suffix:0SUFFIX_DIGITS$x}"))
+}
+
+/// For another file of the same name: `report.2027-01-04T120000Z.csv`.
+pub fn dated_name(name: &str, time: SystemTime) -> String {
+    let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().min(LAST_SECOND);
+    let time = DateTime::from_timestamp(seconds as i64, 0).unwrap_or_default().naive_utc();
+    let (date, (hour, minute, second)) = (time.date(), (time.hour(), time.minute(), time.second()));
+    with_ending(name, &format!(".{date}T{hour:02}{minute:02}{second:02}Z"))
+}
+
+/// The name that `dated_name` would have made for time 0, if it made this one. A long name cannot be had back whole.
+pub fn without_date(name: &str) -> Option<String> {
+    let zero = dated_name("", UNIX_EPOCH);
+    let fits =
+        |text: &[u8]| text.iter().zip(zero.bytes()).all(|(a, b)| *a == b || (a.is_ascii_digit() && b.is_ascii_digit()));
+    let at = name.as_bytes().windows(zero.len()).rposition(fits)?;
+    Some([&name[..at], &zero, &name[at + zero.len()..]].concat())
 }
 
 fn split_extension(name: &str) -> (&str, &str) {

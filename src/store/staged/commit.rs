@@ -144,8 +144,14 @@ impl Commit {
             self.target = other;
             return Ok(None);
         }
-        self.may_replace = existing.is_in_the_way();
-        existing.judge_bytes(file, self.label, &self.version, self.is_labelled, self.is_only_copy)
+        let verdict = existing.judge_bytes(file, self.label, &self.version, self.is_labelled, self.is_only_copy)?;
+        if verdict.is_none() && existing.is_in_the_way() {
+            match own.keeps_both() {
+                true => self.target = own.next_edition(folder, self.version.modified)?,
+                false => self.may_replace = true,
+            }
+        }
+        Ok(verdict)
     }
 
     /// For a whole file that cannot have its name.

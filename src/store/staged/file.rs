@@ -1,6 +1,5 @@
 //! The staged file, as a transfer uses it.
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -36,19 +35,24 @@ fn is_private(target: &Target, folder: &Folder) -> Result<bool> {
     Ok(old.is_some_and(|old| system::is_private(&old)))
 }
 
-type Created = Option<(Option<Partial>, File)>;
-
-/// Gives no file if a partial one is in the way.
-fn create(target: &Target, can_resume: bool) -> Result<(Arc<Folder>, Created)> {
+/// Gives the folder if a partial file is in the way.
+fn create(target: &Arc<Target>, version: Version) -> Result<std::result::Result<StagedFile, Arc<Folder>>> {
+    let can_resume = version.validator.is_some() && version.length.is_none_or(|length| length > LARGEST_UNRESUMED);
+    let record = Record { source: target.source, version, knows_context: true, written: None };
+    let staged =
+        |folder, file, partial| StagedFile::of(Contents::new(target, folder, file, partial, record, can_resume));
     let folder = target.context.folders.find_or_make(&target.claim.path)?;
     let mode = if target.may_meet_file() && is_private(target, &folder)? { 0o600 } else { 0o666 };
     // Where there are no unnamed files, or for any other error, the partial file will tell.
     if let Some(Ok(file)) = (!can_resume).then(|| system::create_unnamed(&folder.dir, mode)) {
-        return Ok((folder, Some((None, file))));
+        return Ok(Ok(staged(folder, file, None)));
     }
     target.has_made_partial.store(true, Relaxed);
     let created = target.check(Partial::create(&folder, target.name(), mode))?;
-    Ok((folder, created.map(|(partial, file)| (Some(partial), file))))
+    Ok(match created {
+        Some((partial, file)) => Ok(staged(folder, file, Some(partial))),
+        None => Err(folder),
+    })
 }
 
 impl StagedFile {
@@ -57,16 +61,13 @@ impl StagedFile {
     }
 
     pub(in crate::store) async fn new(target: &Arc<Target>, version: &Version) -> Result<Self> {
-        let can_resume = version.validator.is_some() && version.length.is_none_or(|length| length > LARGEST_UNRESUMED);
-        let (folder, partial, file) = loop {
-            let own = target.clone();
-            match target.context.creating.run(0, move || create(&own, can_resume)).await? {
-                (folder, Some((partial, file))) => break (folder, partial, file),
-                (folder, None) => target.check(Box::pin(Partial::make_way(&folder, target.name())).await)?,
+        loop {
+            let (own, version) = (target.clone(), version.clone());
+            match target.context.creating.run(0, move || create(&own, version)).await? {
+                Ok(file) => return Ok(file),
+                Err(folder) => target.check(Box::pin(Partial::make_way(&folder, target.name())).await)?,
             }
-        };
-        let record = Record { source: target.source, version: version.clone(), knows_context: true, written: None };
-        Ok(Self::of(Contents::new(target, folder, file, partial, record, can_resume)))
+        }
     }
 
     /// What an earlier attempt left, if it can be resumed. Anything else is removed.

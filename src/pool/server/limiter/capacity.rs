@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use crate::pool::backoff::{FIRST_DELAY, PROMPT, RETEST_AFTER};
+use crate::pool::server::request::Request;
 
 /// It starts with this many, and comes down to a quarter of them, which keep as many sockets busy.
 const FIRST: usize = 32;
@@ -42,6 +43,8 @@ pub struct Capacity {
     batch: (Duration, u32),
     /// A moving mean.
     latency: Duration,
+    /// The longest that any request has taken to be served.
+    longest: Duration,
     experiment: Experiment,
     /// When the next measurement is due, and the time, the bytes and the requests of the one that began this reading.
     measure_at: Option<Duration>,
@@ -70,9 +73,17 @@ impl Capacity {
         self.size
     }
 
-    /// `latency` is the part of `duration` before the answer began.
-    pub fn served(&mut self, latency: Duration, duration: Duration, company: usize) {
+    pub fn served_so_far(&self) -> u64 {
+        self.requests
+    }
+
+    /// `latency` is the time before the answer began.
+    pub fn served(&mut self, request: &Request, latency: Duration, now: Duration) {
+        let (duration, company) = (now - request.started_at, request.company);
+        // Requests that the server sits on are company too, and must not make room for more of their kind.
+        let answered = company.min((self.requests - request.served_before) as usize);
         self.requests += 1;
+        self.longest = self.longest.max(duration);
         self.latency = (self.latency * 7 + latency) / 8;
         if company < FIRST / 4 {
             self.batch = (self.batch.0 + latency, self.batch.1 + 1);
@@ -86,7 +97,7 @@ impl Capacity {
         let room = without_waiting(unloaded).div_duration_f64(duration);
         if room >= 1.0 {
             self.size =
-                self.size.max((self.size + 2).min(((company + FIRST / 4) as f64 * (room * GAIN).min(4.0)) as usize));
+                self.size.max((self.size + 2).min(((answered + FIRST / 4) as f64 * (room * GAIN).min(4.0)) as usize));
             (self.experiment, self.mark) = (Experiment::None, None);
         }
     }
@@ -112,11 +123,26 @@ impl Capacity {
                 let (requests, seconds) = (self.requests - requests_then, (now - then).as_secs_f64());
                 let byte_rate = bytes.saturating_sub(bytes_then) as f64 / seconds;
                 let throughput = byte_rate + (requests * REQUEST_WEIGHT) as f64 / seconds;
+                if (1..FIRST as u64).contains(&requests)
+                    && byte_rate < throughput / 2.0
+                    && seconds < RETEST_AFTER.as_secs_f64()
+                {
+                    // So few requests say little, if it is they and not their bytes that count.
+                    self.mark = Some((then, bytes_then, requests_then));
+                    return Some(*self.measure_at.insert(now + self.settling()));
+                }
                 let is_queueing = self.unloaded.is_some_and(|unloaded| self.latency > without_waiting(unloaded));
                 let may_grow = byte_rate < 0.9 * self.most_bytes && !is_queueing;
                 // By Little's law. Where files land in a quarter of a second, fewer at once would gain nothing.
                 let lands_soon = in_flight as f64 * seconds * 4.0 < requests as f64;
-                self.conclude(Reading { in_flight, throughput }, may_grow, lands_soon, now);
+                // By the same law. If far more are under way than end in that time, the server has dropped the rest.
+                // More would go the same way, and with fewer those would have every place.
+                let has_dropped = in_flight as f64 * seconds > 2.0 * requests as f64 * self.longest.as_secs_f64();
+                if has_dropped && requests as usize >= FIRST && !is_queueing {
+                    self.experiment = Experiment::None;
+                } else {
+                    self.conclude(Reading { in_flight, throughput }, may_grow, lands_soon, now);
+                }
             }
             None if is_steady => {
                 (self.mark, self.measure_at) = (Some((now, bytes, self.requests)), Some(now + self.settling() * 2))

@@ -111,6 +111,7 @@ impl Limiter {
 
     /// Returns whether it is a probe.
     pub fn started(&mut self, request: &mut Request) -> bool {
+        request.served_before = self.capacity.served_so_far();
         request.paced_at = self.pace.started(request.started_at);
         self.concurrency.started(request.turn, request.company + 1)
     }

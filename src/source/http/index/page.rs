@@ -1,0 +1,218 @@
+//! Finds the entries of an index page, and tells it from other pages.
+
+use std::time::SystemTime;
+
+use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use percent_encoding::{AsciiSet, percent_decode_str, percent_encode};
+use url::Url;
+
+use super::row::Row;
+use crate::model::{Code, Failure, Result};
+use crate::source::{Entry, EntryKind, Listing};
+
+/// The most bytes without an end tag. Beyond that it is a file, and no page.
+const LONGEST_STRETCH: usize = 8 << 20;
+/// Text beyond this is neither a name nor a title.
+const LONGEST_TEXT: usize = 4096;
+
+#[derive(Default)]
+struct Evidence {
+    /// Whether a title or a heading ends in the folder's path.
+    names_folder: bool,
+    asks_for_password: bool,
+    /// The links that are shown as a file's name or have a date, less those that are not.
+    like_files: i64,
+}
+
+pub struct Page {
+    folder: Url,
+    /// What relative links start from.
+    base: Url,
+    unparsed: Vec<u8>,
+    /// The length at which `unparsed` is worth another try.
+    parse_at: usize,
+    entries: Vec<Entry>,
+    row: Option<Row>,
+    /// The text of the title or heading that is open, and of the link.
+    title: Option<Vec<u8>>,
+    label: Option<Vec<u8>>,
+    has_list: bool,
+    is_in_list: bool,
+    new_bytes: usize,
+    evidence: Evidence,
+    now: SystemTime,
+}
+
+fn no_index() -> Failure {
+    Failure::new(
+        Code::NoIndex,
+        "The server's answer is no index of a folder; it may be a sign-in page or an application",
+    )
+}
+
+fn attribute<'a>(tag: &'a StartTag<usize>, name: &str) -> Option<&'a [u8]> {
+    tag.attributes.get(name.as_bytes()).map(|value| value.as_slice())
+}
+
+fn segments_of(url: &Url) -> Vec<Vec<u8>> {
+    url.path().split('/').map(|segment| percent_decode_str(segment).collect()).collect()
+}
+
+impl Page {
+    pub fn new(url: &Url) -> Self {
+        let (unparsed, parse_at, entries, row, title, label, has_list, is_in_list, new_bytes, evidence) =
+            Default::default();
+        let (folder, base, now) = (url.join(".").unwrap_or_else(|_| url.clone()), url.clone(), SystemTime::now());
+        Self {
+            folder,
+            base,
+            unparsed,
+            parse_at,
+            entries,
+            row,
+            title,
+            label,
+            has_list,
+            is_in_list,
+            new_bytes,
+            evidence,
+            now,
+        }
+    }
+
+    /// Returns how many bytes the new entries take.
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<usize> {
+        self.unparsed.extend_from_slice(bytes);
+        if self.unparsed.len() >= self.parse_at {
+            self.parse(false);
+            self.parse_at = self.unparsed.len() * 2;
+        }
+        if self.parse_at > 2 * LONGEST_STRETCH { Err(no_index()) } else { Ok(std::mem::take(&mut self.new_bytes)) }
+    }
+
+    /// Unless that is all, it stops behind the last end tag, where a tokenizer can start afresh.
+    fn parse(&mut self, is_all: bool) {
+        let (mut text, mut emitter) = (std::mem::take(&mut self.unparsed), DefaultEmitter::<usize>::new_with_span());
+        emitter.naively_switch_states(true);
+        let (mut waiting, mut parsed) = (Vec::new(), 0);
+        for Ok(token) in Tokenizer::new_with_emitter(&text[..], emitter) {
+            let end = if let Token::EndTag(tag) = &token { Some(tag.span.end) } else { None };
+            waiting.push(token);
+            if is_all || end.is_some() {
+                waiting.drain(..).for_each(|token| self.take(token));
+                parsed = end.unwrap_or(parsed);
+            }
+        }
+        text.drain(..parsed);
+        self.unparsed = text;
+    }
+
+    fn take(&mut self, token: Token<usize>) {
+        match token {
+            Token::StartTag(tag) => self.open(&tag),
+            Token::EndTag(tag) => self.close(&tag.name),
+            Token::String(more) => {
+                for text in self.title.iter_mut().chain(&mut self.label) {
+                    text.extend(more.iter().take(LONGEST_TEXT - text.len()));
+                }
+                self.row.iter_mut().filter(|_| self.label.is_none()).for_each(|row| row.add_text(&more));
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, tag: &StartTag<usize>) {
+        // Whatever the charset of a link's bytes, the server gets the same ones back.
+        let target =
+            || self.base.join(&percent_encode(attribute(tag, "href")?.trim_ascii(), &AsciiSet::EMPTY).to_string()).ok();
+        match &tag.name[..] {
+            b"a" => {
+                let entry = target().and_then(|target| self.entry_at(&target));
+                // An icon may link to the same file as the name beside it.
+                if entry.as_ref() != self.row.as_ref().map(|row| &row.entry) {
+                    self.end_row();
+                    self.row = entry.map(Row::new);
+                }
+                self.is_in_list |= self.row.is_some() && self.has_list;
+                self.label = Some(Vec::new());
+            }
+            b"base" => self.base = target().unwrap_or_else(|| self.base.clone()),
+            b"title" | b"h1" | b"h2" => self.title = Some(Vec::new()),
+            b"input" => {
+                self.evidence.asks_for_password |=
+                    attribute(tag, "type").is_some_and(|it| it.eq_ignore_ascii_case(b"password"))
+            }
+            b"pre" | b"table" | b"ul" => self.has_list = true,
+            b"br" | b"hr" | b"li" | b"tr" => self.end_row(),
+            _ => self
+                .row
+                .iter_mut()
+                .for_each(|row| row.add_cell(attribute(tag, "data-size"), attribute(tag, "datetime"))),
+        }
+    }
+
+    fn close(&mut self, name: &[u8]) {
+        match name {
+            b"a" => {
+                if let Some((text, row)) = self.label.take().zip(self.row.as_mut()) {
+                    row.add_label(&text);
+                }
+            }
+            b"title" | b"h1" | b"h2" => {
+                self.evidence.names_folder |=
+                    self.title.take().is_some_and(|text| self.is_path_of_folder(text.trim_ascii()))
+            }
+            b"pre" | b"table" | b"ul" | b"body" | b"html" => {
+                self.end_row();
+                self.is_in_list = false;
+            }
+            _ => {}
+        }
+    }
+
+    /// As in `Index of /pub`. Behind a proxy, the path may start otherwise than the URL's.
+    fn is_path_of_folder(&self, title: &[u8]) -> bool {
+        let name = segments_of(&self.folder).into_iter().nth_back(1);
+        let ends_in_name = name.is_some_and(|name| title.ends_with(&[b"/", &name[..]].concat()));
+        title.split(u8::is_ascii_whitespace).any(|word| word.starts_with(b"/"))
+            && (title.ends_with(b"/") || ends_in_name)
+    }
+
+    /// What a link names in this folder. One that leads deeper stands for the folder that it goes through.
+    fn entry_at(&self, target: &Url) -> Option<Entry> {
+        let (own, theirs) = (segments_of(&self.folder), segments_of(target));
+        let (start, rest) = theirs.split_at_checked(own.len().checked_sub(1)?)?;
+        // IIS spells the folder as its disk does, whatever the case of the URL.
+        let is_beneath = start.iter().zip(&own).all(|(theirs, own)| theirs.eq_ignore_ascii_case(own));
+        let (name, deeper) = rest.split_first().filter(|_| is_beneath)?;
+        let kind =
+            if deeper.is_empty() { EntryKind::File(Default::default()) } else { EntryKind::Folder { is_link: false } };
+        (target.origin() == self.folder.origin() && !name.is_empty()).then(|| Entry { name: name.clone(), kind })
+    }
+
+    fn end_row(&mut self) {
+        if let Some(row) = self.row.take() {
+            let (entry, is_like_file) = row.finish(self.now);
+            self.evidence.like_files += if is_like_file { 1 } else { -1 };
+            self.new_bytes += size_of_val(&entry) + entry.name.len();
+            self.entries.push(entry);
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Listing> {
+        self.parse(true);
+        self.end_row();
+        let Evidence { names_folder, asks_for_password, like_files } = self.evidence;
+        if asks_for_password || !(names_folder || like_files > 0) {
+            return Err(no_index());
+        }
+        // Of the links to one name, the one that tells most stays.
+        let key = |entry: &Entry| (entry.kind.version().is_none(), entry.kind == EntryKind::File(Default::default()));
+        self.entries.sort_by(|a, b| (&a.name, key(a)).cmp(&(&b.name, key(b))));
+        self.entries.dedup_by(|a, b| (&a.name, key(a).0) == (&b.name, key(b).0));
+        let shortfall =
+            self.is_in_list.then(|| Failure::new(Code::BadResponse, "The folder's index breaks off in mid-list"));
+        let real_path = Some(self.folder.as_str().into());
+        Ok(Listing { real_path, entries: self.entries, latest: None, shortfall })
+    }
+}
