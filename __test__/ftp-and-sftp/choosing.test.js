@@ -9,11 +9,9 @@ const { createPool, pooledDownload, toDirectory } = require('../..')
 const { workspace } = require('../support/cli.js')
 const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { raise } = require('../support/pool.js')
-const { assertFolder, filesIn, rejectionOf, tempDir } = require('../support/util.js')
+const { LABELS, assertFolder, filesIn, rejectionOf, tempDir } = require('../support/util.js')
 
 const HOUR = 3_600_000
-/** Only a label shows where a file came from, and Windows has none. */
-const labelled = { skip: process.platform === 'win32' }
 
 async function setUp(t, serveFiles, files, script) {
   const [server, out] = [await serveFiles(t, files, script), tempDir(t)]
@@ -85,7 +83,7 @@ for (const [protocol, serveFiles] of Object.entries(DROP_BOXES)) {
       ])
     })
 
-    test('delete takes only our unedited copies of what is gone, and no filter left out', labelled, async (t) => {
+    test('delete takes only our unedited copies of what is gone, and no filter left out', async (t) => {
       const names = ['stays', 'gone', 'edited', 'old/deep/gone', 'excluded', 'large', 'refused']
       const files = Object.fromEntries(names.map((name) => [name, name === 'large' ? 'large' : 'x']))
       const [{ server, out, mirror }, removals] = [await setUp(t, serveFiles, files), []]
@@ -104,20 +102,18 @@ for (const [protocol, serveFiles] of Object.entries(DROP_BOXES)) {
       })
       assert.deepEqual([filesIn(out), removals.sort()], [before, ['deleted in/gone', 'deleted in/old/deep/gone']])
       assert.equal((await mirror(fields, { delete: true })).deleted, 2)
-      assert.deepEqual(fs.readdirSync(`${out}/in`).sort(), [
-        'edited',
-        'excluded',
-        'large',
-        'others',
-        'own',
-        'refused',
-        'stays',
-      ])
+      assert.deepEqual(
+        fs
+          .readdirSync(`${out}/in`)
+          .filter((name) => name !== LABELS)
+          .sort(),
+        ['edited', 'excluded', 'large', 'others', 'own', 'refused', 'stays'],
+      )
     })
   })
 }
 
-test('nothing is deleted after a listing that fails, is cut or is wholly empty', labelled, async (t) => {
+test('nothing is deleted after a listing that fails, is cut or is wholly empty', async (t) => {
   let list
   const MLSD = (session, _, usual) => (list ? list(session, usual) : usual())
   const { server, out } = await setUp(t, DROP_BOXES.FTP, { a: 'a', gone: 'g', 'sub/b': 'b' }, { on: { MLSD } })

@@ -10,7 +10,7 @@ const { OBEYING_PERMISSIONS } = require('../support/daemons/index.js')
 const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { STRACE_ARGUMENTS, replay } = require('../support/power-cut.js')
 const { LONG_AGO, sendFile, serve } = require('../support/server.js')
-const { methodsOf, suffixed } = require('../support/store.js')
+const { methodsOf, startOf, suffixed } = require('../support/store.js')
 const { CLI, ROOT, assertFolder, bytesOf, filesIn, range, sleep, start, tempDir } = require('../support/util.js')
 
 const LARGE = 2 ** 21
@@ -184,4 +184,69 @@ test('a directory that tells case apart keeps both names, and no trace of findin
   const [{ url }, folder] = [await serve(t), tempDir(t)]
   await download(['env'], folder, [url('readme'), url('README')])
   assert.deepEqual(filesIn(folder), ['README', 'readme'])
+})
+
+describe('a name that is refused', { concurrency: true }, () => {
+  const renames = 'rename,renameat,renameat2'
+
+  async function setUp(t, size) {
+    const [bytes, folder] = [bytesOf('new', size), tempDir(t)]
+    const server = await serveFiles(t, { a: bytes })
+    fs.writeFileSync(path.join(folder, 'a'), 'old')
+    return {
+      bytes,
+      folder,
+      server,
+      run: (prefix) => download(prefix, folder, [server.url('a')], { existing: 'overwrite' }),
+    }
+  }
+
+  test('is asked for again, with no second download', async (t) => {
+    const { bytes, folder, server, run } = await setUp(t, 100)
+    assert.deepEqual(await run(failing(`${renames}:error=EBUSY:when=1`)), [`saved ${folder}/a`])
+    assertFolder(folder, { a: bytes })
+    assert.deepEqual(methodsOf(server), ['HEAD', 'GET'])
+  })
+
+  test('for good leaves a small file beside it', async (t) => {
+    const { bytes, folder, run } = await setUp(t, 100)
+    assert.deepEqual(await run(failing('rename,renameat:error=EACCES')), ['ERR_WRITE EACCES'])
+    assertFolder(folder, { a: 'old', [filesIn(folder).find((name) => name.startsWith('a.kept-'))]: bytes })
+  })
+
+  test('for good leaves a large file for the next run, which checks that it is current', async (t) => {
+    const { bytes, folder, server, run } = await setUp(t, LARGE)
+    assert.deepEqual(await run(failing(`${renames}:error=EACCES`)), ['ERR_WRITE EACCES'])
+    server.requests.length = 0
+    await run(['env'])
+    assertFolder(folder, { a: bytes })
+    assert.ok(startOf(server.requests.at(-1)) > LARGE - 100_000)
+  })
+})
+
+test('a partial file is flushed less often where a flush takes long', async (t) => {
+  const { url } = await serve(t, async (_, response) => {
+    response.writeHead(200, { etag: '"large"', 'content-length': LARGE })
+    for (const _ of range(32)) await sleep(100, response.write(Buffer.alloc(LARGE / 32)))
+    response.end()
+  })
+  const trace = path.join(tempDir(t), 'trace')
+  await download(strace(trace, '-y', '-e', 'trace=fsync', '-e', 'inject=fsync:delay_enter=100ms'), folderOnDisk(t), [
+    url('a'),
+  ])
+  const records = fs.readFileSync(trace, 'utf8').match(/fsync\(.*\.resume>/g)
+  assert.ok(records.length <= 3, `${records.length} records`)
+})
+
+test('without attributes, a time that changes within the second is another file', async (t) => {
+  const [files, folder] = [{ a: Buffer.from('one') }, tempDir(t)]
+  const { url } = await serveFiles(t, files)
+  const run = (modified) =>
+    download(failing('fsetxattr:error=EOPNOTSUPP'), folder, [{ url: url('a'), size: 3, modified }], {
+      existing: 'overwrite',
+    })
+  await run(1e12 + 100)
+  files.a = Buffer.from('two')
+  await run(1e12 + 200)
+  assertFolder(folder, files)
 })

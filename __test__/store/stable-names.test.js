@@ -8,9 +8,6 @@ const { LONG_AGO, sendFile, serve } = require('../support/server.js')
 const { copyInPlace, hiddenName, methodsOf, saveAll, suffixed } = require('../support/store.js')
 const { assertFolder, filesIn, range, seeded, sha256, tempDir } = require('../support/util.js')
 
-// Elsewhere a file has no attribute that says whose it is.
-const withAttributes = { skip: process.platform === 'win32' }
-
 /** Each file holds its own path. Paths of one length get the very same headers. */
 async function setUp(t) {
   const server = await serve(t, (request, response) =>
@@ -67,14 +64,14 @@ test('a URL that alone wants a name replaces the file of another, whatever dated
   assertFolder(folder, { f: '/v2/f', 'f-20240131': '/f-20240131' })
 })
 
-test('a URL that had to give up its plain name keeps the later one', withAttributes, async (t) => {
+test('a URL that had to give up its plain name keeps the later one', async (t) => {
   const { folder, year } = await setUp(t)
   await saveAll(folder, [year(2024)])
   await saveAll(folder, [{ url: year(2025), path: 'data.csv' }, year(2024)], { existing: 'skip' })
   assert.deepEqual(await saveAll(folder, [year(2024)]), [`unchanged ${suffixed('data.csv', year(2024))}`])
 })
 
-test('an edited file keeps its owner', withAttributes, async (t) => {
+test('an edited file keeps its owner', async (t) => {
   const { folder, year } = await setUp(t)
   await saveAll(folder, [year(2024)])
   fs.appendFileSync(path.join(folder, 'data.csv'), 'edited')
@@ -82,7 +79,7 @@ test('an edited file keeps its owner', withAttributes, async (t) => {
   assertFolder(folder, { 'data.csv': '/2024/data.csv', [suffixed('data.csv', year(2025))]: '/2025/data.csv' })
 })
 
-test('two URLs whose suffixes are equal still keep their own files', withAttributes, async (t) => {
+test('two URLs whose suffixes are equal still keep their own files', async (t) => {
   const [{ server, folder }, seen] = [await setUp(t), new Map()]
   let pair
   for (let index = 0; !pair; index++) {
@@ -144,7 +141,7 @@ describe("names: 'server'", () => {
     assertFolder(folder, { ...expected, 'target.txt': 'target.txt', 'plain.txt': 'plain.txt' })
   })
 
-  test('gives equal suggestions their own files, and the same ones on a rerun', withAttributes, async (t) => {
+  test('gives equal suggestions their own files, and the same ones on a rerun', async (t) => {
     const { server, folder } = await setUpPortal(t)
     const list = range(6).map((id) => server.url(`${id}/re~port.pdf`))
     const first = await saveAll(folder, list, { names })

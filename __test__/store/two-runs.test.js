@@ -14,7 +14,6 @@ const contentsOf = (folder) =>
   filesIn(folder)
     .map((name) => fs.readFileSync(path.join(folder, name), 'utf8'))
     .sort()
-const HAS_LABELS = process.platform !== 'win32'
 
 for (const existing of ['skip', 'overwrite', 'fail']) {
   for (const [early, late] of [
@@ -26,7 +25,7 @@ for (const existing of ['skip', 'overwrite', 'fail']) {
       ['c', 'd'],
     ],
   ]) {
-    test(`${early} and ${late}, with existing: '${existing}'`, { skip: !HAS_LABELS }, async (t) => {
+    test(`${early} and ${late}, with existing: '${existing}'`, async (t) => {
       let gate
       const server = await serve(t, async (request, response) => {
         if (late.includes(request.url[1])) await gate
@@ -52,7 +51,7 @@ for (const existing of ['skip', 'overwrite', 'fail']) {
   }
 }
 
-test('a run does not take over a name whose other URLs have yet to arrive', { skip: !HAS_LABELS }, async (t) => {
+test('a run does not take over a name whose other URLs have yet to arrive', async (t) => {
   let gate
   const { url } = await serve(t, async (request, response) =>
     response.end(request.url === '/b/f' ? await gate : request.url),
@@ -65,7 +64,7 @@ test('a run does not take over a name whose other URLs have yet to arrive', { sk
   assert.deepEqual(contentsOf(folder), ['/a/f', '/b/f', '/c/f'])
 })
 
-test("a file in the way that is another URL's is named as such", { skip: !HAS_LABELS }, async (t) => {
+test("a file in the way that is another URL's is named as such", async (t) => {
   const [{ url }, folder] = [await serve(t), tempDir(t)]
   await saveAll(folder, [url('a/f')])
   const { code, message } = await rejectionOf(saveAll(folder, [url('b/f')]))

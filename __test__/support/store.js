@@ -4,7 +4,7 @@ const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const path = require('node:path')
 const { pooledDownload, http, toDirectory } = require('../..')
-const { sha256 } = require('./util.js')
+const { LABELS, sha256 } = require('./util.js')
 
 /** A resumed transfer asks again for up to this much, and compares it. */
 const OVERLAP = 64 * 1024
@@ -25,11 +25,21 @@ async function saveAll(folder, list, { existing, names, fsync, ...options } = {}
 /** The methods of the requests since the last call. */
 const methodsOf = (server) => server.requests.splice(0).map(({ method }) => method)
 
-/** Replaces a file by a copy with no extended attributes and a whole-second time, as `tar` would. */
+function forgetLabel(folder, name) {
+  const book = path.join(folder, LABELS)
+  if (!fs.existsSync(book)) return
+  const isOfOther = (line) => !line.includes(sha256(`${name}\n`).slice(0, 16))
+  // Anew, as a run knows a book by its file.
+  fs.writeFileSync(`${book}.copy`, fs.readFileSync(book, 'utf8').split('\n').filter(isOfOther).join('\n'))
+  fs.renameSync(`${book}.copy`, book)
+}
+
+/** Replaces a file by a copy with no label and a whole-second time, as `tar` would. */
 function copyInPlace(folder, name) {
   const file = path.join(folder, name)
   const [bytes, seconds] = [fs.readFileSync(file), Math.floor(fs.statSync(file).mtimeMs / 1000)]
   fs.rmSync(file)
+  forgetLabel(folder, name)
   fs.writeFileSync(file, bytes)
   fs.utimesSync(file, seconds, seconds)
 }

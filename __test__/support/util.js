@@ -61,11 +61,17 @@ function tempDir(t) {
   return folder
 }
 
-/** Every file below a folder, hidden ones too, with `/` between the parts of its path. */
+/** Where files can have no attributes, each folder has this in their place. */
+const LABELS = '.pooled-download-labels'
+
+/** Every file below a folder, hidden ones too but for the labels, with `/` between the parts of its path. */
 function filesIn(folder) {
   const paths = fs.existsSync(folder) ? fs.readdirSync(folder, { recursive: true }) : []
   const files = paths.filter((file) => !fs.lstatSync(path.join(folder, file), { throwIfNoEntry: false })?.isDirectory())
-  return files.map((file) => file.replaceAll(path.sep, '/')).sort()
+  return files
+    .filter((file) => path.basename(file) !== LABELS)
+    .map((file) => file.replaceAll(path.sep, '/'))
+    .sort()
 }
 
 /** Asserts that the folder holds exactly these files with these contents. */
@@ -115,6 +121,7 @@ const startCli = (args, options) => start(process.execPath, [CLI, ...args], opti
 
 module.exports = {
   CLI,
+  LABELS,
   ROOT,
   assertFolder,
   bytesOf,

@@ -1,5 +1,6 @@
 //! What all the files of one run share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -19,6 +20,8 @@ pub struct Context {
     pub namer: Mutex<Namer>,
     pub flusher: Arc<Flusher>,
     pub editions: Editions,
+    /// By device: whether an unnamed file can be given a name there, once that has been tried.
+    pub can_link: Mutex<HashMap<u64, bool>>,
     /// A network disk may be slow to open and name files, and yet keep what is written in memory.
     pub looking: Gauge,
     pub creating: Gauge,
@@ -36,7 +39,19 @@ impl Context {
         let (looking, creating, writing): (_, Gauge, _) = Default::default();
         let flusher = Flusher::new(folders.clone(), creating.clone());
         let editions = Editions::new(settings.is_one_run);
-        Self { flusher, editions, looking, creating, writing, settings, folders, namer, has_whole_list, has_contests }
+        Self {
+            flusher,
+            editions,
+            can_link: Mutex::default(),
+            looking,
+            creating,
+            writing,
+            settings,
+            folders,
+            namer,
+            has_whole_list,
+            has_contests,
+        }
     }
 
     pub fn flushes(&self, folder: &Folder) -> bool {

@@ -1,22 +1,26 @@
 //! The open directory and the folders in it. Paths are resolved beneath it, so no `..` or link can lead outside.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io;
 use std::io::ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cap_fs_ext::{FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, OpenOptions};
+use cap_fs_ext::MetadataExt;
+use cap_std::fs::Dir;
 use parking_lot::Mutex;
 
+use super::book::Book;
 use super::errors::{cannot_write, if_found, write_failure};
+use super::opening::open_options;
 use super::system::{self, FileSystem};
 use crate::model::{Code, Failure, Fault, Result};
 
 /// Files of one folder tend to come together, so a few open folders save most of the opening.
 const KEPT_OPEN: usize = 4;
+/// A book holds no descriptor, and costs more to read again than a folder to open.
+const KEPT_BOOKS: usize = 1024;
 
 pub struct Folder {
     pub dir: Dir,
@@ -24,13 +28,7 @@ pub struct Folder {
     pub path: String,
     pub file_system: FileSystem,
     pub device: u64,
-}
-
-/// For reading. A link is not followed, and a named pipe is not waited for.
-pub fn open_options() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.read(true).follow(FollowSymlinks::No).nonblock(true);
-    options
+    pub book: Arc<Book>,
 }
 
 /// The folder and the name of a path in the directory.
@@ -39,14 +37,20 @@ pub fn split(path: &str) -> (&str, &str) {
 }
 
 impl Folder {
-    fn new(dir: Dir, path: &str) -> io::Result<Arc<Self>> {
+    fn new(dir: Dir, path: &str, book: Arc<Book>) -> io::Result<Arc<Self>> {
         let dir = system::for_flushing(dir)?;
         let (file_system, device) = (system::file_system(&dir), dir.dir_metadata()?.dev());
-        Ok(Arc::new(Self { dir, path: path.into(), file_system, device }))
+        Ok(Arc::new(Self { dir, path: path.into(), file_system, device, book }))
     }
 
     pub fn open(&self, name: &str) -> io::Result<File> {
         Ok(self.dir.open_with(name, &open_options())?.into_std())
+    }
+
+    /// To set its time or to flush it, for which Windows wants a handle that may write.
+    pub fn open_to_touch(&self, name: &str) -> io::Result<File> {
+        let file = self.dir.open_with(name, open_options().write(cfg!(windows)));
+        file.map(cap_std::fs::File::into_std).or_else(|_| self.open(name))
     }
 
     pub fn has(&self, name: &str) -> io::Result<bool> {
@@ -95,6 +99,7 @@ pub struct Folders {
     keeps_open: bool,
     root: Mutex<Option<Arc<Folder>>>,
     recent: Mutex<VecDeque<Arc<Folder>>>,
+    books: Mutex<HashMap<String, Arc<Book>>>,
     /// `None` if nothing is ever flushed.
     unflushed: Mutex<Option<Vec<Changed>>>,
 }
@@ -102,7 +107,15 @@ pub struct Folders {
 impl Folders {
     pub fn new(path: PathBuf, keeps_open: bool, flushes: bool) -> Self {
         let unflushed = Mutex::new(flushes.then(Vec::new));
-        Self { path, keeps_open, root: Mutex::default(), recent: Mutex::default(), unflushed }
+        Self { path, keeps_open, root: Mutex::default(), recent: Mutex::default(), books: Mutex::default(), unflushed }
+    }
+
+    fn book_of(&self, path: &str) -> Arc<Book> {
+        let mut books = self.books.lock();
+        if books.len() >= KEPT_BOOKS && !books.contains_key(path) {
+            books.clear();
+        }
+        books.entry(path.into()).or_default().clone()
     }
 
     /// The folder that holds the file at `path`, if there is one.
@@ -116,7 +129,7 @@ impl Folders {
         let mut paths = std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0));
         paths
             .find_map(|path| self.find(path).ok().flatten())
-            .or_else(|| Folder::new(self.open_above().ok()?.0, "").ok())
+            .or_else(|| Folder::new(self.open_above().ok()?.0, "", Arc::default()).ok())
     }
 
     /// The nearest folder on the way to the directory that is there, and the rest of the way.
@@ -194,7 +207,7 @@ impl Folders {
         if let Some(root) = &*kept {
             return Ok(root.clone());
         }
-        let root = Folder::new(Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?, "")?;
+        let root = Folder::new(Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?, "", self.book_of(""))?;
         *kept = self.keeps_open.then(|| root.clone());
         Ok(root)
     }
@@ -208,7 +221,7 @@ impl Folders {
         {
             return Ok(folder.clone());
         }
-        let folder = Folder::new(root.dir.open_dir(path)?, path)?;
+        let folder = Folder::new(root.dir.open_dir(path)?, path, self.book_of(path))?;
         if self.keeps_open {
             let mut recent = self.recent.lock();
             recent.truncate(KEPT_OPEN - 1);

@@ -16,18 +16,22 @@ pub struct Found {
     pub length: u64,
     pub modified: Duration,
     pub label: Option<Label>,
+    /// That of a file with attributes is not read unless it is needed.
+    pub is_noted_as_contested: bool,
 }
 
 impl Found {
     pub fn under(folder: &Folder, name: &str) -> io::Result<Option<Self>> {
         let Some(metadata) = if_found(folder.dir.symlink_metadata(name))? else { return Ok(None) };
         let file = if metadata.is_file() { if_possible(folder.open(name))? } else { None };
-        Ok(Some(Self {
-            is_file: metadata.is_file(),
-            length: metadata.len(),
-            modified: since_epoch(metadata.modified()?.into_std()),
-            label: file.as_ref().and_then(Label::read),
-        }))
+        let (is_file, length, modified) =
+            (metadata.is_file(), metadata.len(), since_epoch(metadata.modified()?.into_std()));
+        let attribute = file.as_ref().and_then(Label::read);
+        let in_book = || if_possible(folder.book.find(&folder.dir, name, length, modified));
+        let note = if is_file && attribute.is_none() { in_book()?.flatten() } else { None };
+        let (label, is_noted_as_contested) =
+            (attribute.or(note.map(|it| it.label)), note.is_some_and(|it| it.is_contested));
+        Ok(Some(Self { is_file, length, modified, label, is_noted_as_contested }))
     }
 
     /// Whether `file` has not been replaced or changed since.
@@ -40,12 +44,9 @@ impl Found {
         self.label.map(|label| label.source)
     }
 
-    /// Its label, if that is of `source` and the file has not been edited since. A copy may have lost the fraction.
+    /// Its label, if that is of `source` and the file has not been edited since.
     pub fn intact_label(&self, source: u64) -> Option<Label> {
-        self.label.filter(|label| {
-            let times = [label.modified, Duration::from_secs(label.modified.as_secs())];
-            label.source == source && label.length == self.length && times.contains(&self.modified)
-        })
+        self.label.filter(|label| label.source == source && label.describes(self.length, self.modified))
     }
 
     pub fn has_stamp(&self, stamp: u32) -> bool {

@@ -1,5 +1,5 @@
-//! A finished file's label says which version of which source it holds. It is an extended attribute,
-//! or where there are none a stamp: a hash in the fraction of the file's modification time.
+//! A finished file's label says which version of which source it holds. It is an extended attribute.
+//! Where there are none it is in the folder's book, and the file has a stamp: a hash in the fraction of its time.
 
 use std::fs::File;
 use std::io;
@@ -48,7 +48,7 @@ pub fn format_1_stamp(url: &str, validator: &str) -> u32 {
 }
 
 pub fn mark_as_contested(file: &File) {
-    // Where there are no attributes, no file is known to be another URL's.
+    // Where there are no attributes, the book has it.
     let _ = system::set_attribute(file, CONTESTED, b"1");
 }
 
@@ -65,7 +65,12 @@ impl Label {
         system::set_attribute(file, ATTRIBUTE, &self.to_bytes())
     }
 
-    fn to_bytes(self) -> Vec<u8> {
+    /// Whether a file has not been edited since. A copy may have lost the fraction.
+    pub fn describes(&self, length: u64, modified: Duration) -> bool {
+        self.length == length && [self.modified, Duration::from_secs(self.modified.as_secs())].contains(&modified)
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
         let [version, listed, checksums] = [self.version, self.listed, self.checksums].map(|hash| hash.unwrap_or(0));
         let mut bytes = Vec::with_capacity(53);
         bytes.push(FORMAT);
@@ -76,7 +81,7 @@ impl Label {
         bytes
     }
 
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (numbers, nanoseconds) = bytes.strip_prefix(&[FORMAT])?.as_chunks::<8>();
         let [source, version, listed, checksums, length, seconds] =
             <[_; 6]>::try_from(numbers).ok()?.map(u64::from_be_bytes);

@@ -1,6 +1,7 @@
 //! The built-in `save`: names, staged files, resume records and the durable commit.
 //! `docs/directory.md` describes what it keeps on disk.
 
+mod book;
 mod context;
 mod destination;
 mod directory;
@@ -14,11 +15,13 @@ mod hashes;
 mod label;
 mod names;
 mod on_disk;
+mod opening;
 mod partial;
 mod ranges;
 mod reading;
 mod record;
 mod settings;
+mod spelling;
 mod staged;
 mod system;
 mod target;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::book::Note;
 use super::folder::{Folder, split};
 use super::found::Found;
 use super::hashes;
@@ -173,7 +174,7 @@ impl OnDisk {
         }
         let same = self.or_editions(Some(label.length), |old| match old.open_if_same(file, label.length) {
             Ok(Some(existing)) if old.adopt()? => {
-                self.target.mark(&existing, label, version);
+                self.target.mark(&existing, label, version).into_iter().for_each(|label| old.note(label));
                 Ok(Some(old.unchanged()))
             }
             Err(error) if self.is_protected() => self.target.check(Err(error)),
@@ -192,7 +193,7 @@ impl OnDisk {
         if !self.found.is_file || self.found.length != length {
             return Ok(None);
         }
-        let existing = self.folder.open(split(self.path()).1)?;
+        let existing = self.folder.open_to_touch(split(self.path()).1)?;
         Ok(reading::have_same_bytes(&existing, file, length)?.then_some(existing))
     }
 
@@ -256,11 +257,16 @@ impl OnDisk {
             && !self.target.context.settings.is_dry_run
             && let Ok(file) = self.folder.open(split(self.path()).1)
             && self.found.is_still(&file)
+            && label.write(&file).is_err()
         {
-            // Without it, the next run finds the file right in the same way as this one.
-            let _ = label.write(&file);
+            self.note(label);
         }
         Ok(Some(self.unchanged()))
+    }
+
+    fn note(&self, label: Label) {
+        let note = Note { label, is_contested: self.found.is_noted_as_contested };
+        self.folder.book.add(&self.folder.dir, split(self.path()).1, note);
     }
 
     fn unchanged(&self) -> Saved {

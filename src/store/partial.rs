@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cap_fs_ext::MetadataExt;
-use cap_std::fs::{Metadata, OpenOptions};
+use cap_std::fs::Metadata;
 use parking_lot::Mutex;
 
 use super::errors::{if_found, if_possible};
-use super::folder::{Folder, open_options};
+use super::folder::Folder;
 use super::hashes::fingerprint;
+use super::opening::{open_options, open_to_write};
 use super::record::Record;
 use super::system;
 
@@ -114,17 +115,7 @@ impl Partial {
     }
 
     fn open(&self) -> io::Result<Option<File>> {
-        if_found(self.open_to_write(&self.data_name, open_options().write(true)))
-    }
-
-    fn open_to_write(&self, name: &str, options: &OpenOptions) -> io::Result<File> {
-        let open = || Ok(self.folder.dir.open_with(name, options)?.into_std());
-        open().or_else(|error: io::Error| match error.kind() {
-            ErrorKind::PermissionDenied => {
-                self.folder.open(name).and_then(|file| system::while_writable(&file, open)).or(Err(error))
-            }
-            _ => Err(error),
-        })
+        if_found(open_to_write(&self.folder.dir, &self.data_name, open_options().write(true)))
     }
 
     fn try_lock(&self, file: &File) -> io::Result<bool> {
@@ -151,7 +142,7 @@ impl Partial {
         let mut options = open_options();
         // It may say where a redirect led.
         system::set_mode(options.write(true).create(true), 0o600);
-        let mut file = self.open_to_write(&self.record_name, &options)?;
+        let mut file = open_to_write(&self.folder.dir, &self.record_name, &options)?;
         file.write_all(record.to_text().as_bytes())?;
         *state = Claim::Recorded;
         Ok(Some(file))
@@ -178,6 +169,12 @@ impl Partial {
         }
         drop(state);
         let _ = self.remove();
+    }
+
+    /// Leaves it where it is, with a record or without, and gives its name.
+    pub fn abandon(&self) -> &str {
+        *self.state.lock() = Claim::Released;
+        &self.data_name
     }
 
     /// Without `may_replace`, fails if the name is taken.

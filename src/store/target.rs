@@ -109,9 +109,14 @@ impl Target {
         }
     }
 
-    /// Gives a file that is known to be right its time and its label, and tells whether the label is an attribute.
-    /// Where neither can be set, a later run compares the bytes instead.
-    pub fn mark(&self, file: &File, label: Label, version: &Version) -> bool {
+    /// Gives a file that is known to be right its time and its label. Gives the label back if it cannot be an
+    /// attribute, and so is for the book.
+    pub fn mark(&self, file: &File, label: Label, version: &Version) -> Option<Label> {
+        let is_attached = self.attach(file, label, version);
+        (!is_attached).then(|| time_of(file)).flatten().map(|modified| Label { modified, ..label })
+    }
+
+    fn attach(&self, file: &File, label: Label, version: &Version) -> bool {
         let given = self.time_given(version.modified);
         let proof = label.checksums.or(label.version);
         // In the past, so that even an edit within this tick of the clock changes it.

@@ -7,7 +7,7 @@ use super::directory::Directory;
 use super::errors::{if_found, write_failure};
 use super::folder::split;
 use super::found::Found;
-use super::{hashes, system};
+use super::{book, hashes, system};
 use crate::model::{Item, Result};
 
 impl Directory {
@@ -58,6 +58,9 @@ impl Directory {
         if let Ok(Some(parent)) = self.0.folders.find(path)
             && !self.0.settings.is_dry_run
         {
+            if self.names_in(path).is_ok_and(|names| matches!(&names[..], [(name, _)] if name == book::NAME)) {
+                let _ = parent.dir.remove_file(format!("{}/{}", split(path).1, book::NAME));
+            }
             // It fails if there is anything else in it.
             let _ = parent.dir.remove_dir(split(path).1);
         }
@@ -70,7 +73,7 @@ impl Directory {
         for (level, path) in ancestors.enumerate() {
             let Some(folder) = self.0.folders.find(path)? else { continue };
             let flush = || {
-                let file = if level == 0 { if_found(folder.open(split(path).1))? } else { None };
+                let file = if level == 0 { if_found(folder.open_to_touch(split(path).1))? } else { None };
                 file.iter().try_for_each(|file| system::flush_file(file).and_then(|()| system::flush_drive(file)))?;
                 system::flush_folder(&folder.dir)
             };

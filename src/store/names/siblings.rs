@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use super::rules::without_suffix;
-use super::table::fold;
 use crate::store::folder::Folder;
 use crate::store::found::Found;
 use crate::store::hashes::fingerprint;
+use crate::store::spelling::fold;
 
 #[derive(Default)]
 pub struct Siblings {

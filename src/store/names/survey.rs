@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::siblings::{Siblings, names_by_source};
 use crate::model::{Location, Result};
 use crate::store::errors::if_found;
-use crate::store::folder::{Folder, Folders, open_options, split};
+use crate::store::folder::{Folder, Folders, split};
 use crate::store::found::Found;
 use crate::store::label;
+use crate::store::opening::open_options;
 use crate::store::partial::{self, PREFIX, Partial};
 use crate::store::settings::Settings;
 
@@ -63,7 +64,10 @@ impl Survey {
     }
 
     pub fn is_marked_as_contested(&mut self, name: &str) -> Result<bool> {
-        self.ask(name, |root, name| Ok(root.open(name).is_ok_and(|file| label::is_marked_as_contested(&file))))
+        self.ask(name, |root, name| {
+            let is_noted = Found::under(root, name)?.is_some_and(|found| found.is_noted_as_contested);
+            Ok(is_noted || root.open(name).is_ok_and(|file| label::is_marked_as_contested(&file)))
+        })
     }
 
     /// For when another run turns out to be at work in the directory.

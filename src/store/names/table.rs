@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
-use unicode_normalization::UnicodeNormalization;
+use crate::store::spelling::fold;
 
 /// The owner of a name that is a folder on the way to a file.
 pub const FOLDER: u64 = 0;
@@ -30,10 +30,6 @@ pub struct NameTable {
     /// Whether names that differ only in case or in Unicode form are one file. Not known until two such meet.
     pub folds: Option<bool>,
     pub has_contests: bool,
-}
-
-pub fn fold(path: &str) -> String {
-    if path.is_ascii() { path.to_ascii_uppercase() } else { path.to_uppercase().nfd().collect() }
 }
 
 /// Where a name is, or would be, in the table.

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::contents::Contents;
-use crate::model::{Code, Failure, Result, Version};
+use crate::model::{Code, Failure, Fault, Result, Version};
+use crate::store::book::Note;
 use crate::store::errors::{if_found, if_possible};
 use crate::store::flusher::Pending;
 use crate::store::folder::Folder;
@@ -21,6 +23,9 @@ use crate::store::target::Target;
 const LARGEST_COMPARED_IN_PLACE: u64 = 64 * 1024;
 /// A name that is taken whenever we ask for it, and free whenever we look, is given up on.
 const MOST_COMPARISONS: u8 = 8;
+/// A scanner or a viewer may hold a file for a while. The waits double, and come to over 6 s.
+const FIRST_WAIT: Duration = Duration::from_millis(50);
+const MOST_REFUSALS: u32 = 7;
 
 /// What is to become of a file that cannot have its name.
 pub enum Copies {
@@ -61,8 +66,11 @@ pub struct Commit {
     refusal: Option<Failure>,
     version: Version,
     label: Label,
-    is_labelled: bool,
+    /// The label, if the file could not take it.
+    for_book: Option<Label>,
     comparisons: u8,
+    /// How often the name has been refused.
+    refusals: u32,
     may_replace: bool,
     is_named: bool,
     /// Last, so that the file is closed before it is reported.
@@ -85,7 +93,8 @@ impl Commit {
         let checksums = (!is_verified && !checksums.is_empty()).then(|| hashes::of_checksums(checksums));
         let label = Label { checksums, length: written.end(), ..target.label(Some(version)) };
         let commit = Box::new(Self {
-            is_labelled: target.mark(&contents.file, label, version),
+            refusals: 0,
+            for_book: target.mark(&contents.file, label, version),
             target: target.clone(),
             contents,
             is_only_copy: !matches!(copies, Copies::Many),
@@ -144,7 +153,8 @@ impl Commit {
             self.target = other;
             return Ok(None);
         }
-        let verdict = existing.judge_bytes(file, self.label, &self.version, self.is_labelled, self.is_only_copy)?;
+        let verdict =
+            existing.judge_bytes(file, self.label, &self.version, self.for_book.is_none(), self.is_only_copy)?;
         if verdict.is_none() && existing.is_in_the_way() {
             match own.keeps_both() {
                 true => self.target = own.next_edition(folder, self.version.modified)?,
@@ -187,16 +197,71 @@ impl Commit {
             Ok(Err(error)) if error.kind() == ErrorKind::AlreadyExists && self.comparisons < MOST_COMPARISONS => {
                 self.compare_soon();
             }
-            Ok(Err(error)) => {
-                let failure = self.cannot_write(&error);
-                self.keep_aside(failure);
-            }
+            Ok(Err(error)) => self.refused(&error),
             Err(failure) => self.finish(Err(failure)),
         }
         None
     }
 
+    fn refused(mut self: Box<Self>, error: &io::Error) {
+        use ErrorKind::{DirectoryNotEmpty, InvalidFilename, IsADirectory, NotADirectory, NotFound};
+        let (failure, runtime) = (self.cannot_write(error), self.contents.runtime.clone());
+        let is_for_good = failure.fault == Fault::Fatal
+            || matches!(error.kind(), DirectoryNotEmpty | InvalidFilename | IsADirectory | NotADirectory | NotFound);
+        if !is_for_good && self.refusals < MOST_REFUSALS {
+            self.refusals += 1;
+            runtime.spawn(async move {
+                tokio::time::sleep(FIRST_WAIT * 2u32.pow(self.refusals - 1)).await;
+                // The file in the way may have been edited meanwhile, or be another by now.
+                tokio::task::spawn_blocking(|| self.compare_again());
+            });
+        } else if is_for_good && !self.is_only_copy {
+            self.finish(Err(failure));
+        } else if self.refusal.is_some() {
+            self.leave_hidden(failure);
+        } else if self.contents.can_resume && !self.is_only_copy {
+            runtime.spawn_blocking(|| self.leave_for_next_run(failure));
+        } else {
+            self.is_only_copy = true;
+            self.keep_aside(failure);
+        }
+    }
+
+    fn compare_again(mut self: Box<Self>) {
+        self.comparisons = 0;
+        if self.refusal.is_some() { self.proceed() } else { self.compare() }
+    }
+
+    fn leave_for_next_run(self: Box<Self>, mut failure: Failure) {
+        if self.contents.checkpoint().is_ok() {
+            self.contents.partial.iter().for_each(Partial::release);
+            failure.message += ". What was fetched is kept for the next run";
+        }
+        self.finish(Err(failure));
+    }
+
+    /// For a file that can have no other name either.
+    fn leave_hidden(mut self: Box<Self>, failure: Failure) {
+        let partial = self.contents.partial.as_ref().or(self.linked.as_ref());
+        let path = partial.map(|partial| self.target.beside(partial.abandon()).into());
+        let failure = self.refusal.take().unwrap_or(failure);
+        self.finish(Err(path.into_iter().fold(failure, Failure::kept_as)));
+    }
+
+    /// A new file is noted first, so that no other run finds it without. One that replaces a file is noted last, so
+    /// that a crash cannot leave the old file with the new one's label.
     fn link_or_rename(&mut self) -> io::Result<()> {
+        let Some(label) = self.for_book else { return self.give_name() };
+        let (folder, target) = (self.contents.folder.clone(), self.target.clone());
+        let (Folder { dir, book, .. }, note) = (&*folder, Note { label, is_contested: target.is_contested() });
+        if self.may_replace {
+            return self.give_name().inspect(|()| book.add(dir, target.name(), note));
+        }
+        book.add(dir, target.name(), note);
+        self.give_name().inspect_err(|_| book.take_back(dir, target.name(), note))
+    }
+
+    fn give_name(&mut self) -> io::Result<()> {
         let Contents { folder, file, partial, .. } = &*self.contents;
         let name = self.target.name();
         if folder.file_system == FileSystem::Other {

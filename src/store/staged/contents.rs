@@ -23,6 +23,8 @@ pub const LARGEST_UNRESUMED: u64 = 1024 * 1024;
 /// The record lags by a twentieth of the transfer's time so far, within these bounds. Each costs a flush.
 const SHORTEST_RECORD_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_RECORD_DELAY: Duration = Duration::from_secs(2);
+/// And by this many times what the last took, since a bucket's mount uploads the whole file for each flush.
+const RECORD_PATIENCE: u32 = 10;
 /// The disk is set to work after this many bytes, so that the last flush has little left to do.
 const WRITE_BACK_STEP: u64 = 8 * 1024 * 1024;
 const SMALLEST_PREALLOCATED: u64 = 256 * 1024;
@@ -113,7 +115,7 @@ impl Contents {
         let is_worth_a_record =
             self.can_resume && self.version.length.unwrap_or(progress.written.end()) > LARGEST_UNRESUMED;
         if is_worth_a_record && !std::mem::replace(&mut progress.is_record_due, true) {
-            self.record_soon();
+            self.record_soon(Duration::ZERO);
         }
         Ok(())
     }
@@ -131,8 +133,10 @@ impl Contents {
         }
     }
 
-    fn record_soon(self: &Arc<Self>) {
-        let delay = (self.begun.elapsed() / 20).clamp(SHORTEST_RECORD_DELAY, LONGEST_RECORD_DELAY);
+    fn record_soon(self: &Arc<Self>, last_cost: Duration) {
+        let delay = (self.begun.elapsed() / 20)
+            .clamp(SHORTEST_RECORD_DELAY, LONGEST_RECORD_DELAY)
+            .max(last_cost * RECORD_PATIENCE);
         let weak = Arc::downgrade(self);
         self.runtime.spawn(async move {
             tokio::time::sleep(delay).await;
@@ -144,11 +148,11 @@ impl Contents {
 
     /// The next is planned only after this one, so a slow disk never has several waiting.
     fn record_when_due(self: &Arc<Self>) {
-        let recorded = self.checkpoint();
+        let (began, recorded) = (Instant::now(), self.checkpoint());
         let mut progress = self.progress.lock();
         progress.is_record_due = recorded.is_err() || recorded.is_ok_and(|recorded| recorded != progress.written);
         if progress.is_record_due && self.check_health().is_ok() {
-            self.record_soon();
+            self.record_soon(began.elapsed());
         }
     }
 

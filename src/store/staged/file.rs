@@ -44,8 +44,19 @@ fn create(target: &Arc<Target>, version: Version) -> Result<std::result::Result<
     let folder = target.context.folders.find_or_make(&target.claim.path)?;
     let mode = if target.may_meet_file() && is_private(target, &folder)? { 0o600 } else { 0o666 };
     // Where there are no unnamed files, or for any other error, the partial file will tell.
-    if let Some(Ok(file)) = (!can_resume).then(|| system::create_unnamed(&folder.dir, mode)) {
-        return Ok(Ok(staged(folder, file, None)));
+    let can_link = target.context.can_link.lock().get(&folder.device).copied();
+    if let Some(Ok(file)) = (!can_resume && can_link != Some(false)).then(|| system::create_unnamed(&folder.dir, mode))
+    {
+        if can_link.is_some() {
+            return Ok(Ok(staged(folder, file, None)));
+        }
+        // Some disks have them and cannot name them, so the first is named before it holds anything.
+        target.has_made_partial.store(true, Relaxed);
+        let linked = Partial::link(&folder, target.name(), &file);
+        target.context.can_link.lock().insert(folder.device, linked.is_ok());
+        if let Ok(partial) = linked {
+            return Ok(Ok(staged(folder, file, Some(partial))));
+        }
     }
     target.has_made_partial.store(true, Relaxed);
     let created = target.check(Partial::create(&folder, target.name(), mode))?;
