@@ -8,8 +8,16 @@ const path = require('node:path')
 const { test } = require('node:test')
 const { CLI, ROOT, start, tempDir } = require('./util.js')
 
-/** The recipes that need sshd, vsftpd or Redis. */
-const INTEROP_RECIPES = ['A nightly SFTP mirror', 'FTP with md5 checksums', 'Your own client', 'Many machines']
+/** The recipes that need sshd, vsftpd, rclone or Redis. */
+const INTEROP_RECIPES = [
+  'A nightly SFTP mirror',
+  'An inbox',
+  'Only new files, when the importer moves them away',
+  'An S3 prefix',
+  'FTP with md5 checksums',
+  'Your own client',
+  'Many machines',
+]
 
 const read = (page) => fs.readFileSync(path.join(ROOT, page), 'utf8')
 
@@ -40,23 +48,35 @@ function newProject(t, replacements, env) {
   // A temporary home keeps the user's own netrc and SSH files out of it.
   const home = tempDir(t)
   const cwd = path.join(folder, 'work')
-  for (const made of [cwd, path.join(folder, 'node_modules')]) fs.mkdirSync(made)
-  const packages = { 'pooled-download': ROOT, 'basic-ftp': path.join(ROOT, 'node_modules', 'basic-ftp') }
-  for (const [name, target] of Object.entries(packages)) {
-    fs.symlinkSync(target, path.join(folder, 'node_modules', name), 'junction')
+  fs.mkdirSync(cwd)
+  for (const name of ['pooled-download', 'basic-ftp', '@aws-sdk/client-s3']) {
+    const link = path.join(folder, 'node_modules', name)
+    fs.mkdirSync(path.dirname(link), { recursive: true })
+    fs.symlinkSync(name === 'pooled-download' ? ROOT : path.join(ROOT, 'node_modules', name), link, 'junction')
   }
   const options = { cwd, env: { HOME: home, USERPROFILE: home, NETRC: '', SSH_AUTH_SOCK: '', ...env } }
+  /** Gives the arguments of `node` for each process of a block. */
+  function prepare(block) {
+    const code = localise(block.code, replacements)
+    if (block.language === 'sh') return commandsOf(code)
+    const program = path.join(folder, 'program.mjs')
+    fs.writeFileSync(program, code)
+    return [[program]]
+  }
   return {
     cwd,
     home,
     write: (name, text) => fs.writeFileSync(path.join(cwd, name), text),
+    /** Starts a program that runs until it is stopped. */
+    start(block) {
+      const child = start(process.execPath, prepare(block)[0], options)
+      t.after(() => child.kill('SIGKILL'))
+      return child
+    },
     /** Stops at the first command that fails, and gives the output of the last that ran. */
     async run(block, exitCode = 0) {
-      const code = localise(block.code, replacements)
-      const program = path.join(folder, 'program.mjs')
-      if (block.language === 'js') fs.writeFileSync(program, code)
       let outcome
-      for (const args of block.language === 'js' ? [[program]] : commandsOf(code)) {
+      for (const args of prepare(block)) {
         outcome = await start(process.execPath, args, options).done
         if (outcome.code !== 0) break
       }
