@@ -8,6 +8,8 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { ROOT, npm, outputOf } = require('./tools.js')
 
+const LICENCES = ['LICENSE', 'THIRD-PARTY-NOTICES.txt']
+
 /** @param {string[]} args */
 const napi = (...args) => npm(['exec', '--no', '--', 'napi', ...args])
 
@@ -21,6 +23,11 @@ npm(['pkg', 'delete', 'scripts.prepare'])
 
 const commit = outputOf('git', ['rev-parse', 'HEAD']).trim()
 const platforms = fs.readdirSync(path.join(ROOT, 'npm')).map((platform) => path.join(ROOT, 'npm', platform))
+for (const folder of platforms) {
+  for (const file of LICENCES) fs.copyFileSync(path.join(ROOT, file), path.join(folder, file))
+  npm(['pkg', 'set', ...LICENCES.map((file) => `files[]=${file}`)], folder)
+}
+
 const destination = path.join(ROOT, 'packages')
 fs.mkdirSync(destination)
 for (const folder of [...platforms, ROOT]) {

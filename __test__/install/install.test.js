@@ -58,6 +58,12 @@ test('a staged release installs and downloads, with the binary in its platform p
   for (const tarball of tarballs) assert.equal((await manifestOf(tarball)).gitHead, commit)
   assert.deepEqual((await manifestOf(tarballs[0])).optionalDependencies, { [names[1]]: version })
   assert.doesNotMatch(await usual.run(folder, 'tar', '-tf', tarballs[0]), /\.node$/m)
+  for (const tarball of tarballs) {
+    for (const name of ['LICENSE', 'THIRD-PARTY-NOTICES.txt']) {
+      const packed = await usual.run(folder, 'tar', '-xOf', tarball, `package/${name}`)
+      assert.ok(packed === fs.readFileSync(path.join(folder, name), 'utf8'), `${name} differs in ${tarball}`)
+    }
+  }
 
   await assertInstalls(t, npm12, tarballs, names)
   assert.match(await usual.run(folder, 'node', '__test__/install/try-release.js', platform), /pass 1\b/)
