@@ -276,6 +276,8 @@ declare namespace pooledDownload {
     path: string
     size: number | undefined
     modified: Date | undefined
+    /** Set if the login and headers are not for its server, as when its folder redirected there. */
+    withoutSecrets?: true
   }
 
   /** The items of a list as callbacks get them: a folder gives way to its files. */
@@ -303,6 +305,8 @@ declare namespace pooledDownload {
     modified?: Date | number | string | undefined
     /** Other URLs of the same file, tried in turn if `url` fails. */
     mirrors?: ReadonlyArray<string | URL> | undefined
+    /** Keeps the source's login and headers from this URL. */
+    withoutSecrets?: boolean | undefined
     /** Makes the URL of a folder or an index page stand for the files beneath it. */
     recursive?: boolean | undefined
     /** With `recursive`: globs that a file must match one of, and globs that it must match none of. */

@@ -12,7 +12,7 @@ const PLAIN_FIELDS = new Set(['url', 'path', ...ALGORITHMS])
 /** However it is spelt: `SHA256`, `sha-256`, `md5sum`. */
 const KNOWN_CHECKSUM = /^(md5|sha[-_ ]?(?:1|256|512))(?:[-_ ]?(?:sum|hash|checksum))?$/i
 const OTHER_CHECKSUM = /md5|sha[-_ ]?(\d|sum)|checksum|^(md\d|crc|blake|xxh|adler)|^(hash|digest|integrity)$/i
-const OTHER_KEY = new RegExp(`^(path|size|modified|mirrors|recursive)$|${OTHER_CHECKSUM.source}`, 'i')
+const OTHER_KEY = new RegExp(`^(path|size|modified|mirrors|recursive|withoutSecrets)$|${OTHER_CHECKSUM.source}`, 'i')
 
 /**
  * A `URL` is known by its `href`, since a test runner may bring a `URL` class of its own.
@@ -137,13 +137,14 @@ function fieldsOf(value, url) {
   const size = field('size', value.size, 'a number of bytes', toSize)
   const modified = field('modified', value.modified, 'a date', toTime)
   const mirrors = field('mirrors', value.mirrors, 'an array of URLs', toTexts(textOf))
+  const withoutSecrets = field('withoutSecrets', value.withoutSecrets, 'a boolean', toFlag)
   if (field('recursive', value.recursive, 'a boolean', toFlag)) {
     if (checksums || mirrors?.length) throw new ItemProblem('A folder can have no checksum and no mirrors')
-    return { url, path, folder: folderOf(value) }
+    return { url, path, withoutSecrets, folder: folderOf(value) }
   }
-  return (path ?? checksums ?? size ?? modified ?? mirrors) === undefined
+  return (path ?? checksums ?? size ?? modified ?? mirrors ?? withoutSecrets) === undefined
     ? url
-    : { url, path, checksums, size, modified, mirrors }
+    : { url, path, checksums, size, modified, mirrors, withoutSecrets }
 }
 
 /**
@@ -199,19 +200,19 @@ function urlOf(value) {
  * @param {import('../binding.js').FoundFields} found
  * @param {any} [top] The folder of the list that it is in.
  */
-function itemFrom({ url, path, size, modified, include, exclude }, top) {
+function itemFrom({ url, path, size, modified, withoutSecrets, include, exclude }, top) {
+  const place = withoutSecrets ? { url, path, withoutSecrets } : { url, path }
   if (include) {
     const inherited = ['minAge', 'maxAge', 'minSize', 'maxSize', 'filter'].filter((name) => top?.[name] !== undefined)
     return {
-      url,
-      path,
+      ...place,
       recursive: true,
       include,
       exclude,
       ...Object.fromEntries(inherited.map((name) => [name, top[name]])),
     }
   }
-  return { url, path, size, modified: modified === undefined ? undefined : new Date(modified) }
+  return { ...place, size, modified: modified === undefined ? undefined : new Date(modified) }
 }
 
 module.exports = { itemFrom, toAddonItem, urlOf }

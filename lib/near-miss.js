@@ -20,6 +20,7 @@ const FIELDS = {
   modified: (value) => !Number.isNaN(new Date(value).getTime()),
   mirrors: isTexts,
   recursive: (value) => typeof value === 'boolean',
+  withoutSecrets: (value) => typeof value === 'boolean',
   include: isTexts,
   exclude: isTexts,
   minAge: isNumber,

@@ -9,12 +9,21 @@ const ORIGINS = Symbol.for('pooled-download.origins')
 /** A scheme, a login and a host. */
 const ORIGIN = /^[^/]*\/\/[^/?#]*/
 
+/** @param {any} item */
+function mayGetSecrets(item) {
+  try {
+    return item?.withoutSecrets !== true
+  } catch {
+    return false
+  }
+}
+
 /**
  * @param {Iterable<unknown>} items
  * @param {Set<string>} [origins]
  */
 function gatherOrigins(items, origins = new Set()) {
-  for (const item of items) origins.add(ORIGIN.exec(urlOf(item))?.[0] ?? '')
+  for (const item of items) origins.add((mayGetSecrets(item) && ORIGIN.exec(urlOf(item))?.[0]) || '')
   return origins
 }
 

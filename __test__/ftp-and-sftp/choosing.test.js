@@ -134,3 +134,23 @@ test('nothing is deleted after a listing that fails, is cut or is wholly empty',
   assert.match((await mirror()).stderr, /1 deleted/)
   assert.deepEqual(filesIn(out), ['a', 'sub/b'])
 })
+
+test('nothing is deleted behind a name that is no longer shown as a folder', async (t) => {
+  const { server, out, mirror } = await setUp(t, DROP_BOXES.FTP, { a: 'a', 'link/b': 'b' })
+  await mirror()
+  delete server.files['link/b']
+  server.files.link = 'denied'
+  await rejectionOf(mirror({}, { delete: true, stopOnError: false }))
+  assert.ok(filesIn(out).includes('link/b'))
+})
+
+test("a list's own bounds are read, and a failed folder keeps them", async (t) => {
+  const [server, { run, write, read, out }] = [await DROP_BOXES.FTP(t, { small: 's', large: 'large' }), workspace(t)]
+  const bounds = { recursive: true, minSize: 2, minAge: 500 }
+  write('list', [server.url(), server.url('later/')].map((url) => JSON.stringify({ url, ...bounds })).join('\n'))
+  assert.equal((await run('-i', 'list', '--failed', 'failed')).code, 1)
+  assert.equal(read('failed'), `${server.url('later/')}\n  recursive=true\n  min-age=500ms\n  min-size=2\n`)
+  Object.assign(server.files, { 'later/tiny': 't', 'later/huge': 'huge' })
+  assert.equal((await run('-i', 'failed')).code, 0)
+  assertFolder(out, { huge: 'huge', large: 'large' })
+})

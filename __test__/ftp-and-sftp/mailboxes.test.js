@@ -9,7 +9,7 @@ const { describe, test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('../..')
 const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { serve: serveHttp } = require('../support/server.js')
-const { assertFolder, folderWith, range, rejectionOf, sleep, tempDir } = require('../support/util.js')
+const { assertFolder, filesIn, folderWith, range, rejectionOf, sleep, tempDir } = require('../support/util.js')
 
 const FILES = Object.fromEntries(range(60).map((index) => [`f${index}`, `file ${index}`]))
 const REFUSALS = { FTP: ['451 Later', '425 No', '550 No', '530 No'], SFTP: [3, 4, 8] }
@@ -64,7 +64,7 @@ for (const [protocol, serve] of Object.entries(DROP_BOXES)) {
       await rejectionOf(
         pooledDownload(server.connect(), toDirectory(aborted), server.urls, 1, { signal: AbortSignal.timeout(2000) }),
       )
-      assert.match(fs.readdirSync(aborted).sort().join(), /^new\.kept-\w{8},old$/)
+      assert.match(filesIn(aborted).join(), /^new\.kept-\w{8},old$/)
     })
 
     test('each file that cannot get its name is kept once', async (t) => {

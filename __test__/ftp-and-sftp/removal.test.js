@@ -7,6 +7,7 @@ const { describe, test } = require('node:test')
 const { createPool, ftp, http, pooledDownload, toDirectory } = require('../..')
 const { jsonLines, workspace } = require('../support/cli.js')
 const { DROP_BOXES } = require('../support/drop-boxes.js')
+const { serveFtp } = require('../support/ftp-server.js')
 const { raise } = require('../support/pool.js')
 const { assertFolder, folderWith, rejectionOf, sleep, tempDir, until } = require('../support/util.js')
 
@@ -66,6 +67,25 @@ for (const [protocol, serveFiles] of Object.entries(DROP_BOXES)) {
       assert.deepEqual(server.files, { a: 'two' })
     })
 
+    test('the copy of a file that was taken off its server is no stray', async (t) => {
+      const [server, out] = [await serveFiles(t, { first: '1' }), tempDir(t)]
+      const run = (options) =>
+        pooledDownload(server.connect(), toDirectory(out), [{ url: server.url(), recursive: true }], 1, options)
+      await run(REMOVING)
+      server.files.second = '2'
+      await run({ delete: true })
+      assertFolder(out, { first: '1', second: '2' })
+    })
+
+    test('a file stays if the directory is the folder of its server', async (t) => {
+      const [server, out] = [await serveFiles(t, { a: 'a' }), folderWith(t, { a: 'a' })]
+      fs.utimesSync(`${out}/a`, 1e9, 1e9)
+      Object.defineProperty(server.times, 'a', { get: () => fs.statSync(`${out}/a`).mtimeMs })
+      const run = pooledDownload(server.connect(), toDirectory(out), server.urls, 1, REMOVING)
+      await assert.rejects(run, /is the saved file itself/)
+      assert.deepEqual([server.files, Math.floor(server.times.a / 1000)], [{ a: 'a' }, 1e9])
+    })
+
     test('a stream has to be read to its end', async (t) => {
       const server = await serveFiles(t, { read: 'r', dropped: 'd' })
       const save = (stream, url) => (url.endsWith('read') ? text(stream) : stream.destroy())
@@ -87,6 +107,62 @@ for (const [protocol, serveFiles] of Object.entries(DROP_BOXES)) {
     })
   })
 }
+
+describe('an FTP server', { concurrency: true }, () => {
+  const folder = (server, path) => ({ url: server.url(`${path}/`), recursive: true, path })
+  const empty = (t, list, options) =>
+    pooledDownload(ftp(), toDirectory(tempDir(t)), list, 8, { stillFor: 300, ...options })
+  const refusing = (verbs, reply, isRefused) =>
+    Object.fromEntries(
+      verbs.map((verb) => [verb, (session, path, usual) => (isRefused(path) ? session.say(reply) : usual())]),
+    )
+
+  test('keeps both of two files that are moved to one name at once', async (t) => {
+    const MDTM = (_, __, usual) => sleep(20).then(() => usual())
+    const server = await serveFtp(t, { 'a/r': 'A', 'b/r': 'B' }, { on: { MDTM } })
+    await empty(t, [folder(server, 'a'), folder(server, 'b')], { moveSourceTo: '../done' })
+    assert.deepEqual(Object.keys(server.files).sort(), ['done/r', 'done/r.2020-02-03T040506Z'])
+    assert.deepEqual(Object.values(server.files).sort(), ['A', 'B'])
+  })
+
+  test('that cannot tell whether the new name is free keeps both files as they are', async (t) => {
+    const [files, on] = [
+      { 'a/r': 'new', 'done/r': 'old' },
+      refusing(['SIZE', 'MDTM'], '451 Error', (path) => /done/.test(path)),
+    ]
+    const server = await serveFtp(t, { ...files }, { on })
+    await assert.rejects(empty(t, [folder(server, 'a')], { moveSourceTo: '../done' }), { code: 'ERR_NOT_REMOVED' })
+    assert.deepEqual(server.files, files)
+  })
+
+  test('moves nothing to the folder that it is in', async (t) => {
+    const server = await serveFtp(t, { 'out/r': 'r' })
+    for (const moveSourceTo of ['../out', '/home/out'])
+      await assert.rejects(empty(t, [folder(server, 'out')], { moveSourceTo }), { code: 'ERR_INVALID_ITEM' })
+    assert.deepEqual(server.files, { 'out/r': 'r' })
+  })
+
+  test('whose answer to a removal is lost is looked at again', async (t) => {
+    const DELE = (session, path) => {
+      delete server.files[session.pathOf(path)]
+      if (path.endsWith('reused')) server.files['a/reused'] = 'a second upload'
+      session.socket.destroy()
+    }
+    const server = await serveFtp(t, { 'a/once': 'x', 'a/reused': 'x' }, { on: { DELE } })
+    const run = empty(t, [folder(server, 'a')], { removeSource: true, retries: 2, stopOnError: false })
+    assert.deepEqual([await codesOf(run), server.files], [['ERR_NOT_REMOVED'], { 'a/reused': 'a second upload' }])
+    assert.equal(server.sent('DELE').length, 2)
+  })
+
+  test('that has locked a file is not said to have lost it', async (t) => {
+    let isLocked = false
+    const on = refusing(['SIZE', 'MDTM', 'DELE'], '550 In use', () => isLocked)
+    const server = await serveFtp(t, { r: 'r' }, { on })
+    const run = pooledDownload(ftp(), () => (isLocked = true), server.urls, 1, REMOVING)
+    await assert.rejects(run, { code: 'ERR_NOT_REMOVED' })
+    assert.equal(server.sent('RETR').length, 1)
+  })
+})
 
 test('what could lose a file is refused before anything is fetched', async (t) => {
   const { run } = workspace(t)
@@ -130,5 +206,6 @@ test('the command line empties an inbox, and a dry run shows it first', async (t
     ['downloaded', 'removed'],
   )
   assert.equal(fs.readFileSync(`${out}/${lines[0].path}`, 'utf8'), 'new')
+  assert.equal(lines[1].path, lines[0].path)
   assert.deepEqual(server.files, { 'b.txt': 'b' })
 })

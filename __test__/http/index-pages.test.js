@@ -5,7 +5,7 @@ const { test } = require('node:test')
 const { pooledDownload, http, toDirectory } = require('../..')
 const { workspace } = require('../support/cli.js')
 const { redirect, sendFile, serve } = require('../support/server.js')
-const { assertFolder, filesIn, range, rejectionOf, tempDir } = require('../support/util.js')
+const { assertFolder, filesIn, range, rejectionOf, sha256, tempDir } = require('../support/util.js')
 
 const indexOf = (path, ...links) =>
   `<title>Index of ${path}</title><pre><a href="../">../</a>\n${links.map((link) => `<a href="${link}">x</a>\n`).join('')}</pre>`
@@ -168,4 +168,40 @@ test('--list and --dry-run ask the server for what the index does not tell, and 
   assert.match((await run('-r', '--dry-run', server.url())).stderr, /1 file to download \(3 B\)/)
   assert.ok(server.requests.every(({ url, method }) => url === '/' || method === 'HEAD'))
   assertFolder(out, {})
+})
+
+test('files that were found behind a redirect get no secrets when they are listed again', async (t) => {
+  let isDown = true
+  const far = await servePages(t, {
+    '/p/': indexOf('/p/', 'a'),
+    '/p/a': (response) => response.writeHead(isDown ? 404 : 200).end('a'),
+  })
+  const home = await servePages(t, { '/p/': (response) => redirect(response, far.url('p/')) })
+  const [{ run, write }, header] = [workspace(t), ['-H', 'Authorization: secret']]
+  assert.equal((await run('-r', home.url('p/'), '--failed', 'failed', ...header)).code, 1)
+  isDown = false
+  write('sums', `${sha256('a')}  a\n`)
+  assert.equal((await run('-i', 'failed', ...header)).code, 0)
+  assert.equal((await run('-r', home.url('p/'), '--checksums', 'sums', ...header)).code, 0)
+  assert.deepEqual([...new Set(far.requests.map(({ headers }) => headers.authorization))], [undefined])
+})
+
+test('a subfolder that fails on a rerun fails at once, though no file is asked for', async (t) => {
+  const row = '<a href="a">a</a> 03-Feb-2020 04:05 4\n<a href="s/">s/</a>'
+  const pages = { '/p/': `<title>Index of /p/</title><pre>${row}</pre>`, '/p/s/': indexOf('/p/s/') }
+  const server = await servePages(t, pages)
+  const out = await mirror(t, server.url('p/'))
+  pages['/p/s/'] = (response) => response.writeHead(500).end()
+  server.requests.length = 0
+  const { errors } = await rejectionOf(mirror(t, server.url('p/'), { stopOnError: false }, out))
+  assert.deepEqual([errors.map(({ cause }) => cause.status), server.requests.length < 10], [[500], true])
+})
+
+test('a folder that is linked to as a file fails, and its page is not saved', async (t) => {
+  const server = await servePages(t, {
+    '/p/': indexOf('/p/', 's'),
+    '/p/s': (response) => redirect(response, '/p/s/'),
+    '/p/s/': indexOf('/p/s/', 'a'),
+  })
+  await assert.rejects(mirror(t, server.url('p/')), /it is a folder/)
 })

@@ -11,7 +11,17 @@ const { pooledDownload, ftp, http, toDirectory } = require('../..')
 const { workspace } = require('../support/cli.js')
 const { serveFtp } = require('../support/ftp-server.js')
 const { sendFile, serve } = require('../support/server.js')
-const { assertFolder, range, rejectionOf, runScript, sha256, sleep, tempDir, until } = require('../support/util.js')
+const {
+  assertFolder,
+  filesIn,
+  range,
+  rejectionOf,
+  runScript,
+  sha256,
+  sleep,
+  tempDir,
+  until,
+} = require('../support/util.js')
 
 const MIB = 2 ** 20
 const ignore = () => {}
@@ -163,7 +173,9 @@ test('a directory that is removed ends the run once', { skip: process.platform =
     onFailed: (failure) => failures.push(failure),
   })
   await assert.rejects(run, { code: 'ERR_WRITE', message: /was removed during the run/ })
-  assert.deepEqual([failures.length, fs.existsSync(out)], [1, false])
+  // A partial file may go before its directory does, and then fails by itself.
+  const fatal = failures.filter(({ cause }) => /was removed/.test(cause.message))
+  assert.deepEqual([fatal.length, fs.existsSync(out)], [1, false])
   assert.ok(server.requests.length < 100, `${server.requests.length} requests`)
 })
 
@@ -176,5 +188,5 @@ test('a folder that is removed between two files is made again', async (t) => {
     yield { url: url('b'), path: 'sub/b' }
   }
   await pooledDownload(http(), toDirectory(out), list(), 1, { onSaved: (file) => saved.push(file) })
-  assert.deepEqual(fs.readdirSync(`${out}/sub`), ['b'])
+  assert.deepEqual(filesIn(`${out}/sub`), ['b'])
 })

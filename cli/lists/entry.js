@@ -15,6 +15,11 @@ const { describe } = require('../../lib/text.js')
  * @property {string} [sha512]
  * @property {string[]} [mirrors]
  * @property {boolean} [recursive]
+ * @property {boolean} [withoutSecrets]
+ * @property {number} [minAge]
+ * @property {number} [maxAge]
+ * @property {number} [minSize]
+ * @property {number} [maxSize]
  * @property {string[]} [include]
  * @property {string[]} [exclude]
  * @property {string} [list] The name of the list that it is from.

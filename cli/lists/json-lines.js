@@ -18,14 +18,25 @@ const isTexts = (value) => Array.isArray(value) && value.every(isText)
 
 const ISO_TIME = /^\d{4}-\d\d-\d\d([T ]\d|$)/
 
-/** @type {Record<string, [string, (value: unknown) => boolean]>} */
+/** @typedef {[string, (value: unknown) => boolean]} Kind */
+/** @type {Kind} */
+const FLAG = ['true or false', (value) => typeof value === 'boolean']
+/** @type {Kind} */
+const NUMBER = ['a number', (value) => typeof value === 'number']
+
+/** @type {Record<string, Kind>} */
 const FIELDS = {
   url: ['a string', isText],
   path: ['a string', isText],
   size: ['a whole number', (value) => /^\d+$/.test(String(value))],
   modified: ['an ISO 8601 time or milliseconds', (value) => typeof value === 'number' || ISO_TIME.test(String(value))],
   mirrors: ['an array of strings', isTexts],
-  recursive: ['true or false', (value) => typeof value === 'boolean'],
+  recursive: FLAG,
+  withoutSecrets: FLAG,
+  minAge: NUMBER,
+  maxAge: NUMBER,
+  minSize: NUMBER,
+  maxSize: NUMBER,
   include: ['an array of strings', isTexts],
   exclude: ['an array of strings', isTexts],
 }
@@ -100,7 +111,8 @@ class JsonLinesParser {
  * @returns {Setter}
  */
 function createSetter(key) {
-  const field = key.trim().toLowerCase()
+  const typed = key.trim().toLowerCase()
+  const field = Object.keys(FIELDS).find((name) => name.toLowerCase() === typed) ?? typed
   if (Object.hasOwn(FIELDS, field)) {
     const [expected, isValid] = FIELDS[field]
     return (entry, value) => {

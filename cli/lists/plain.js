@@ -2,8 +2,10 @@
 
 // The plain list: one URL a line, # comments, and aria2's mirrors and option lines.
 
+const { messageOf } = require('../../lib/text.js')
 const { ListError, STARTS_WITH_URL, addChecksum, encodingProblem, readUrl } = require('./entry.js')
 const { LONGEST_LINE, TOO_LONG } = require('./lines.js')
+const { SETTINGS } = require('./settings.js')
 
 /** @typedef {import('./entry.js').Entry} Entry */
 
@@ -126,11 +128,15 @@ class PlainParser {
     } else if (name === 'include' || name === 'exclude') {
       entry[name] ??= []
       entry[name].push(value)
-    } else if (name === 'recursive') {
-      if (value !== 'true' && value !== 'false') return 'Expected recursive=true or recursive=false'
-      entry.recursive = value === 'true'
     } else {
-      return `Unknown option ${name}=; a list can have out=, dir=, checksum=, recursive=, include= and exclude=`
+      const setting = SETTINGS.get(name)
+      const known = ['out', 'dir', 'checksum', 'include', 'exclude', ...SETTINGS.keys()]
+      if (!setting) return `Unknown option ${name}=; a list can have ${known.join('=, ')}=`
+      try {
+        Reflect.set(entry, setting.field, setting.parse(`${name}=`, value))
+      } catch (error) {
+        return messageOf(error)
+      }
     }
     return undefined
   }

@@ -3,18 +3,22 @@
 const { printable } = require('../../lib/text.js')
 const { ALGORITHMS } = require('./entry.js')
 const { ROW } = require('./plain.js')
+const { SETTINGS } = require('./settings.js')
 
 /**
  * An entry as lines of a plain list. One with a problem becomes a comment, to be mended by hand.
  * @param {import('./entry.js').Entry} entry
  */
 function formatEntry(entry) {
-  const { url, mirrors = [], path, recursive, include = [], exclude = [], problem } = entry
+  const { url, mirrors = [], path, include = [], exclude = [], problem } = entry
   const lines = [
     [url, ...mirrors].map(problem ? printable : formatUrl).join('\t'),
     ...(path === undefined ? [] : [formatOption('out', path)]),
     ...ALGORITHMS.flatMap((name) => (entry[name] ? `  checksum=${name.replace('sha', 'sha-')}=${entry[name]}` : [])),
-    ...(recursive === undefined ? [] : [`  recursive=${recursive}`]),
+    ...[...SETTINGS].flatMap(([name, { field, unit = '' }]) => {
+      const value = Reflect.get(entry, field)
+      return value === undefined ? [] : `  ${name}=${value}${unit}`
+    }),
     ...include.map((glob) => formatOption('include', glob)),
     ...exclude.map((glob) => formatOption('exclude', glob)),
   ]

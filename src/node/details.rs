@@ -31,6 +31,7 @@ pub struct FoundFields {
     pub path: Option<String>,
     pub size: Option<f64>,
     pub modified: Option<f64>,
+    pub without_secrets: Option<bool>,
     /// Both are set for a folder.
     pub include: Option<Vec<String>>,
     pub exclude: Option<Vec<String>>,
@@ -53,7 +54,7 @@ impl From<Removed> for RemovedFields {
 }
 
 impl From<Found> for FoundFields {
-    fn from(Found { url, path, size, modified, globs, top }: Found) -> Self {
+    fn from(Found { url, path, size, modified, is_without_secrets, globs, top }: Found) -> Self {
         let modified =
             modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_millis() as f64);
         let (include, exclude) = globs.unzip();
@@ -62,6 +63,7 @@ impl From<Found> for FoundFields {
             path,
             size: size.map(|size| size as f64),
             modified,
+            without_secrets: is_without_secrets.then_some(true),
             include,
             exclude,
             top: top.map(|top| top as f64),

@@ -7,7 +7,7 @@ use napi::Either;
 use napi_derive::napi;
 
 use crate::engine::{Choice, Filter, Listed, Tree};
-use crate::model::{Algorithm, Checksum, Code, Failure, Item, Location, Result};
+use crate::model::{Algorithm, Checksum, Code, Failure, Item, Location, Result, Withheld};
 
 #[napi(object, object_to_js = false)]
 pub struct ItemFields {
@@ -18,6 +18,7 @@ pub struct ItemFields {
     pub size: Option<f64>,
     pub modified: Option<f64>,
     pub mirrors: Option<Vec<String>>,
+    pub without_secrets: Option<bool>,
     pub folder: Option<FolderFields>,
     /// Why the user's value is no item.
     pub problem: Option<String>,
@@ -64,6 +65,7 @@ pub fn parse(item: RawItem) -> Result<Listed> {
         checksums: fields.checksums.iter().flatten().map(checksum).collect::<Result<_>>()?,
         size: fields.size.map(|size| size as u64),
         modified: fields.modified.and_then(|time| UNIX_EPOCH.checked_add(Duration::from_millis(time as u64))),
+        withheld: (fields.without_secrets == Some(true)).then_some(Withheld::OtherHost),
         ..Item::new(Location::parse(&fields.url)?)
     };
     let mirrors = fields.mirrors.iter().flatten().map(|mirror| Location::parse(mirror)).collect::<Result<_>>()?;

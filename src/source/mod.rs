@@ -71,7 +71,7 @@ impl Sources {
             item.location.url().zip(location.url()).is_some_and(|(own, url)| {
                 (own.scheme(), own.host(), own.port()) == (url.scheme(), url.host(), url.port())
             });
-        let withheld = is_same_origin.then(|| self.withhold(&location).ok()).flatten();
+        let withheld = (is_same_origin && item.withheld.is_none()).then(|| self.withhold(&location).ok()).flatten();
         Item { location, withheld: withheld.unwrap_or(Some(Withheld::OtherHost)), ..item.clone() }
     }
 

@@ -1,7 +1,11 @@
 //! What the directory does for files that are to go, here or on their server. All of it blocks.
 
+use std::fs::File;
 use std::io::ErrorKind;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::book::Note;
+use super::label::Label;
 
 use super::directory::Directory;
 use super::errors::{if_found, write_failure};
@@ -9,6 +13,15 @@ use super::folder::split;
 use super::found::Found;
 use super::{book, hashes, system};
 use crate::model::{Item, Result};
+
+pub struct Backdated(File, SystemTime);
+
+impl Drop for Backdated {
+    fn drop(&mut self) {
+        // With the wrong time it is only compared again.
+        let _ = self.0.set_modified(self.1);
+    }
+}
 
 impl Directory {
     /// Each name in a folder, and whether it is a folder itself. A link is none.
@@ -64,6 +77,31 @@ impl Directory {
             // It fails if there is anything else in it.
             let _ = parent.dir.remove_dir(split(path).1);
         }
+    }
+
+    /// For a copy whose source is to go. It then counts as edited, so that it is never deleted as a stray.
+    pub fn hand_over(&self, path: &str) -> Result<()> {
+        let Some(folder) = self.0.folders.find(path)? else { return Ok(()) };
+        let (name, cannot_write) = (split(path).1, |error| self.0.folders.cannot_write(path, &error));
+        let Some(Found { label: Some(label), is_noted_as_contested: is_contested, .. }) =
+            Found::under(&folder, name).map_err(cannot_write)?
+        else {
+            return Ok(());
+        };
+        let edited = Label { length: u64::MAX, ..label };
+        if folder.open_to_touch(name).and_then(|file| edited.write(&file)).is_err() {
+            folder.book.add(&folder.dir, name, Note { label: edited, is_contested });
+            folder.book.take_back(&folder.dir, name, Note { label, is_contested });
+        }
+        Ok(())
+    }
+
+    /// Gives a file an earlier time for a while. If its server then shows that too, the two are one file.
+    pub fn backdate(&self, path: &str) -> Option<Backdated> {
+        let file = self.0.folders.find(path).ok()??.open_to_touch(split(path).1).ok()?;
+        let time = file.metadata().and_then(|metadata| metadata.modified()).ok()?;
+        file.set_modified(time.checked_sub(Duration::from_secs(60))?).ok()?;
+        Some(Backdated(file, time))
     }
 
     /// Flushes a file that is there already, and the names that lead to it.

@@ -7,7 +7,7 @@ use super::Dispatcher;
 use super::notice::Notice;
 use crate::engine::work::connection::Running;
 use crate::engine::work::report::{Ending, Report, RunKey, RunReport};
-use crate::engine::work::task::Task;
+use crate::engine::work::task::{Role, Task};
 use crate::model::{Code, Failure, Fault, Result};
 use crate::pool::{ConnectionId, Event, Gain, LONGEST_RETRY_AFTER, ServerId, Work};
 use crate::source::Session;
@@ -129,6 +129,10 @@ impl Dispatcher {
         let (item, outbox) = (running.item, &mut self.outbox);
         let Some(ledger) = self.ledgers.get_mut(&item.run) else { return };
         if !task.is_file() {
+            // On a rerun, no file may be asked for at all.
+            if let (Role::Folder(_), Some(server)) = (&task.role, self.servers.get(server)) {
+                server.known_good.get_or_insert_with(|| task.clone());
+            }
             match ending {
                 Ending::Listed(contents) => ledger.listed_folder(item, task, *contents, outbox),
                 Ending::Removed(moved_to) => ledger.removed(item, &task, moved_to, outbox),

@@ -151,9 +151,7 @@ impl Ledger {
         match saved {
             None => self.plan_disposal_of(task, outbox),
             Some(Saved { status: Status::Skipped, .. }) => {}
-            Some(Saved { path, status, .. }) => {
-                self.dispose_of(task, Some(path).filter(|_| status == Status::Unchanged), outbox)
-            }
+            saved => self.dispose_of(task, saved, outbox),
         }
         task.leave_directory();
     }

@@ -49,6 +49,7 @@ pub struct Found {
     pub path: Option<String>,
     pub size: Option<u64>,
     pub modified: Option<SystemTime>,
+    pub is_without_secrets: bool,
     /// For a folder: the globs to include and to exclude, as seen from there.
     pub globs: Option<(Vec<String>, Vec<String>)>,
     /// And the number of the list's folder that it is in.
@@ -58,7 +59,16 @@ pub struct Found {
 impl From<&Item> for Found {
     fn from(item: &Item) -> Self {
         let (size, modified) = item.listed.as_ref().map_or((None, None), |version| (version.length, version.modified));
-        Self { url: item.location.as_str().into(), path: item.path.clone(), size, modified, globs: None, top: None }
+        let is_without_secrets = item.withheld.is_some();
+        Self {
+            url: item.location.as_str().into(),
+            path: item.path.clone(),
+            size,
+            modified,
+            is_without_secrets,
+            globs: None,
+            top: None,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::engine::folder::removal::{Disposal, Removal};
 use crate::engine::work::task::{Role, Task};
 use crate::model::Item;
 use crate::pool::ItemId;
+use crate::store::Saved;
 
 impl Ledger {
     /// The depth of a file in its tree, if its source is to go.
@@ -15,12 +16,13 @@ impl Ledger {
         self.context.setup.errands.disposal.as_ref().filter(|_| !position.is_behind_link).map(|_| position.depth)
     }
 
-    /// `unflushed` is the path of a copy that was there already.
-    pub(super) fn dispose_of(&mut self, task: &Task, unflushed: Option<String>, outbox: &mut Outbox) {
+    /// `saved` is the copy in the directory, unless the user's own `save` had the file.
+    pub(super) fn dispose_of(&mut self, task: &Task, saved: Option<Saved>, outbox: &mut Outbox) {
         let Some(depth) = self.disposable_depth(task) else { return };
         let Some(taken) = task.state.lock().taken.take() else { return };
-        let removal = Removal { taken: *taken, depth, unflushed: self.context.setup.directory.clone().zip(unflushed) };
-        let item = Item { path: task.path().or(task.item.path.clone()), ..Item::clone(&task.item) };
+        let path = saved.as_ref().map(|saved| saved.path.clone()).or(task.item.path.clone());
+        let removal = Removal { taken: *taken, depth, copy: self.context.setup.directory.clone().zip(saved) };
+        let item = Item { path, ..Item::clone(&task.item) };
         self.add_found(vec![(item, Role::Removal(removal.into()))], outbox);
     }
 

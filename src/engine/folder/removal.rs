@@ -1,13 +1,16 @@
 //! Takes a file off its server, once it has been saved.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::relocation::Relocation;
 use crate::engine::request::link::{Flow, Link, Stop, without_secrets};
 use crate::model::{Code, Failure, Fault, Result, Version};
-use crate::source::{Editor, quote};
-use crate::store::{Directory, dated_name, off_thread};
+use crate::source::{Editor, ListingBudget, quote};
+use crate::store::{Directory, Saved, Status, dated_name, off_thread};
 
 pub enum Disposal {
     Remove,
@@ -31,8 +34,8 @@ impl Taken {
 pub struct Removal {
     pub taken: Taken,
     pub depth: u16,
-    /// A copy that was found to be there already, which whoever wrote it may not have flushed.
-    pub unflushed: Option<(Arc<Directory>, String)>,
+    /// Unless the user's own `save` has the file.
+    pub copy: Option<(Arc<Directory>, Saved)>,
 }
 
 fn kept(reason: impl Into<String>) -> Failure {
@@ -47,7 +50,7 @@ fn as_final(failure: Failure) -> Failure {
 
 impl Removal {
     /// Returns where the file was moved to, if it was.
-    pub async fn run(&self, link: &mut Link<'_>, disposal: &Disposal) -> Flow<Option<String>> {
+    pub async fn run(&self, link: &mut Link<'_>, disposal: &Disposal, budget: &ListingBudget) -> Flow<Option<String>> {
         let editor = link.session.editor().ok_or_else(|| kept("Its protocol cannot remove a file"))?;
         let Taken { length: Some(_), modified: Some(modified), since } = self.taken else {
             return Err(kept("The server does not tell its size and time, so a change would go unseen").into());
@@ -55,8 +58,13 @@ impl Removal {
         if let Some(wait) = link.rules.stillness.still_for.checked_sub(since.elapsed()).filter(|it| !it.is_zero()) {
             return Err(Stop::Deferred(wait));
         }
-        if let Some((directory, path)) = self.unflushed.clone() {
+        // One that was there already may not have been flushed by whoever wrote it.
+        let old_copy = self.copy.clone().filter(|(_, saved)| saved.status == Status::Unchanged);
+        if let Some((directory, Saved { path, .. })) = old_copy.clone() {
             off_thread(move || directory.make_durable(&path)).await.map_err(|failure| kept(failure.message))?;
+        }
+        if let Some((directory, Saved { path, .. })) = self.copy.clone() {
+            off_thread(move || directory.hand_over(&path)).await.map_err(|failure| kept(failure.message))?;
         }
         let path = editor.path_of(link.url()?)?;
         let target = match disposal {
@@ -65,57 +73,104 @@ impl Removal {
                 Some(free_name(link, editor, folder.target_of(&path, self.depth), modified).await?)
             }
         };
-        if !self.is_still_there(link).await? {
-            return Ok(None);
-        }
+        let target = target.as_ref().map(|claim| &claim.path[..]);
         let shown = without_secrets(link.url()?);
-        link.supervisor.trace(&|| format!("{} {shown}", if target.is_some() { "Moving" } else { "Removing" }));
-        link.supervisor.permit().await;
-        match &target {
-            None => editor.remove(&path).await,
-            Some(target) => rename(link, editor, &path, target).await,
+        // Folders are made only once a rename has been refused, since mostly they are there.
+        let mut folders_to_make = target;
+        loop {
+            // First, so that no wait comes between the look and the change.
+            link.supervisor.permit().await;
+            let backdated = match old_copy.clone() {
+                Some((directory, saved)) => off_thread(move || Ok(directory.backdate(&saved.path))).await?,
+                None => None,
+            };
+            if !self.is_still_there(link, &path, budget).await? {
+                return Ok(None);
+            }
+            drop(backdated);
+            link.supervisor.trace(&|| format!("{} {shown}", if target.is_some() { "Moving" } else { "Removing" }));
+            let result = match target {
+                None => editor.remove(&path).await,
+                Some(target) => editor.rename(&path, target).await,
+            };
+            match (result, folders_to_make.take()) {
+                (Ok(()), _) => return Ok(target.map(|target| String::from_utf8_lossy(target).into())),
+                (Err(Failure { status: Some(_), .. }), Some(target)) => make_folders(link, editor, target).await?,
+                (Err(failure), _) => return Err(as_final(failure).into()),
+            }
         }
-        .map_err(as_final)?;
-        Ok(target.map(|target| String::from_utf8_lossy(&target).into()))
     }
 
     /// The last look. It fails unless the file is gone, or is the very one that was taken.
-    async fn is_still_there(&self, link: &mut Link<'_>) -> Flow<bool> {
-        link.route = Default::default();
-        match link.describe(true).await {
-            Ok(Some(now)) if (now.length, now.modified) == (self.taken.length, self.taken.modified) => Ok(true),
-            Ok(_) => Err(kept("It has changed since it was fetched").into()),
-            Err(Stop::Failed(failure)) if failure.is_gone() => Ok(false),
-            Err(stop) => Err(stop),
+    async fn is_still_there(&self, link: &mut Link<'_>, path: &[u8], budget: &ListingBudget) -> Flow<bool> {
+        let now = match link.stat_again().await {
+            Ok(Some(now)) => now,
+            Err(Stop::Failed(failure)) if !failure.is_gone() => return Err(failure.into()),
+            // A refusal may mean a lock or a denial as well, and opening the file could take it from a mailbox.
+            _ => {
+                let listing = link.list_parent(budget).await.map_err(as_final)?;
+                match listing.entries.iter().find(|entry| entry.name == split_name(path).1) {
+                    Some(entry) => entry.kind.version().cloned().unwrap_or_default(),
+                    None => return listing.shortfall.map_or(Ok(false), |failure| Err(failure.into())),
+                }
+            }
+        };
+        match (now.length, now.modified) == (self.taken.length, self.taken.modified) {
+            true => Ok(true),
+            false => {
+                Err(kept("It has changed since it was fetched, is no longer described, or is the saved file itself")
+                    .into())
+            }
         }
     }
 }
 
+/// The folder with its slash, and the name.
+fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
+    path.split_at(path.iter().rposition(|byte| *byte == b'/').map_or(0, |at| at + 1))
+}
+
+/// The paths on a server that files are on their way to. It would say of each that it is free.
+#[derive(Default)]
+pub struct MoveTargets(Mutex<HashSet<Vec<u8>>>);
+
+struct Claim<'a> {
+    targets: &'a MoveTargets,
+    path: Vec<u8>,
+}
+
+impl MoveTargets {
+    fn claim(&self, path: Vec<u8>) -> Option<Claim<'_>> {
+        let is_free = self.0.lock().insert(path.to_ascii_lowercase());
+        is_free.then(|| Claim { targets: self, path })
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.targets.0.lock().remove(&self.path.to_ascii_lowercase());
+    }
+}
+
 /// `path`, or if a file has that, one with the time of ours in it.
-async fn free_name(link: &Link<'_>, editor: &dyn Editor, path: Vec<u8>, time: SystemTime) -> Result<Vec<u8>> {
-    let (folder, name) = path.split_at(path.iter().rposition(|byte| *byte == b'/').map_or(0, |at| at + 1));
+async fn free_name<'a>(link: &Link<'a>, editor: &dyn Editor, path: Vec<u8>, time: SystemTime) -> Result<Claim<'a>> {
+    let (folder, name) = split_name(&path);
     let dated = [time, SystemTime::now()].map(|time| dated_name(&String::from_utf8_lossy(name), time));
     for name in std::iter::once(name).chain(dated.iter().map(String::as_bytes)) {
-        let candidate = [folder, name].concat();
+        let Some(claim) = link.address.move_targets.claim([folder, name].concat()) else { continue };
         link.supervisor.permit().await;
-        if !editor.has_file(&candidate).await? {
-            return Ok(candidate);
+        if !editor.has_file(&claim.path).await? {
+            return Ok(claim);
         }
     }
     Err(kept(format!("The server has a file {:?} already", quote(&path))))
 }
 
-/// Folders are made only once a rename has been refused, since mostly they are there.
-async fn rename(link: &Link<'_>, editor: &dyn Editor, from: &[u8], to: &[u8]) -> Result<()> {
-    match editor.rename(from, to).await {
-        Err(failure) if failure.status.is_some() => {}
-        result => return result,
-    }
+async fn make_folders(link: &Link<'_>, editor: &dyn Editor, to: &[u8]) -> Result<()> {
     for end in (1..to.len()).filter(|at| to[*at] == b'/') {
         link.supervisor.permit().await;
         // It may be there, and if it cannot be made, the rename says so.
         editor.make_folder(&to[..end]).await.err().filter(|failure| failure.status.is_none()).map_or(Ok(()), Err)?;
     }
-    link.supervisor.permit().await;
-    editor.rename(from, to).await
+    Ok(())
 }

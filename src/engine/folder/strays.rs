@@ -15,10 +15,9 @@ use crate::store::Directory;
 /// What a listing had under a name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Seen {
-    File,
     Folder,
-    /// Something that was not looked into, such as a link that leads nowhere for now.
-    Unknown,
+    /// A file, or something that was not looked into, such as a link to a folder that is denied for now.
+    Other,
 }
 
 /// By a hash of its path in the directory. Should two have one hash, a file is kept that could have gone.
@@ -50,12 +49,12 @@ impl Inventory {
             for (name, is_folder) in directory.names_in(&folder)? {
                 let path = local_path(Some(&folder), &name);
                 let seen = self.seen.get(&self.hasher.hash_one(&path)).copied();
-                let is_accounted_for =
-                    seen.is_some_and(|seen| seen == Seen::Unknown || (seen == Seen::File && !is_folder));
-                let Some(filter) = filter.follow(&name, !is_folder).filter(|_| !is_accounted_for) else { continue };
+                let Some(filter) = filter.follow(&name, !is_folder).filter(|_| seen != Some(Seen::Other)) else {
+                    continue;
+                };
                 let url = beneath(&url, name.as_bytes());
                 if is_folder {
-                    strays.folders.extend((seen != Some(Seen::Folder)).then(|| path.clone()));
+                    strays.folders.extend(seen.is_none().then(|| path.clone()));
                     folders.push((path, url, filter));
                     continue;
                 }

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::choice::{Detail, Facts};
 use super::filter::Filter;
-use super::relocation::Relocation;
+
 use super::removal::Disposal;
 use super::strays::Seen;
 use super::tree::{Position, Tree, beneath, local_path};
@@ -143,6 +143,11 @@ impl Folder {
             visit.leave_out(b"", link.item().path.clone().unwrap_or_default(), "a link to a folder that contains it");
             return Ok(visit.contents);
         }
+        if self.parent.is_none() && visit.is_target_of_moves(&visit.url, visit.visited.real_path.as_deref(), 0) {
+            return Err(
+                Failure::new(Code::InvalidItem, "The folder is the one that its files would be moved to").into()
+            );
+        }
         visit.contents.shortfall = shortfall;
         let mut entries = entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
@@ -217,7 +222,7 @@ impl Visit<'_> {
             .supervisor
             .trace(&|| format!("Leaving out {}{}, which is {what}", without_secrets(&self.url), quote(name)));
         self.contents.left_out += 1;
-        self.see(&path, Seen::Unknown);
+        self.see(&path, Seen::Other);
     }
 
     fn item(&self, url: Url, path: String) -> Item {
@@ -227,7 +232,7 @@ impl Visit<'_> {
 
     fn take_file(&mut self, name: &[u8], path: String, mut version: Version, rough_time: Option<SystemTime>) {
         let (Folder { tree, position, .. }, detail) = (self.folder, self.errands.detail);
-        self.see(&path, Seen::File);
+        self.see(&path, Seen::Other);
         let facts = Facts {
             length: version.length,
             time: rough_time.or(version.modified),
@@ -247,9 +252,7 @@ impl Visit<'_> {
     fn take_folder(&mut self, name: &[u8], path: String, filter: Filter, is_link: bool) {
         let (Folder { tree, position, .. }, url) = (self.folder, beneath(&beneath(&self.url, name), b""));
         let real_path = self.visited.real_path.as_ref().map(|path| [path, name, b"/"].concat());
-        if let Some(Disposal::MoveTo(relocation)) = &self.errands.disposal
-            && self.is_target_of(relocation, &url, real_path.as_deref())
-        {
+        if self.is_target_of_moves(&url, real_path.as_deref(), position.depth) {
             return;
         }
         self.see(&path, Seen::Folder);
@@ -259,9 +262,10 @@ impl Visit<'_> {
         self.contents.children.push((self.item(url, path), Child::Folder(folder.into())));
     }
 
-    fn is_target_of(&self, relocation: &Relocation, url: &Url, real_path: Option<&[u8]>) -> bool {
+    fn is_target_of_moves(&self, url: &Url, real_path: Option<&[u8]>, depth: u16) -> bool {
+        let Some(Disposal::MoveTo(relocation)) = &self.errands.disposal else { return false };
         let path = self.link.session.editor().and_then(|editor| editor.path_of(url).ok());
-        path.as_deref().into_iter().chain(real_path).any(|path| relocation.is_at(path, self.folder.position.depth))
+        path.as_deref().into_iter().chain(real_path).any(|path| relocation.is_at(path, depth))
     }
 }
 

@@ -185,6 +185,16 @@ impl<'a> Link<'a> {
         }
     }
 
+    /// Lists the folder that the file is in, on a server that does not redirect.
+    pub async fn list_parent(&self, budget: &ListingBudget) -> Result<Listing, Failure> {
+        let no_folder = || Failure::new(Code::BadResponse, "The file's folder cannot be listed");
+        let url = &self.url()?.join(".").map_err(|_| no_folder())?;
+        match self.session.list(Request { url, ..self.request(None)? }, false, budget).await? {
+            Reply::Here(listing) => Ok(listing),
+            Reply::Moved(_) => Err(no_folder()),
+        }
+    }
+
     /// Goes back to the listed URL after a `stat`, since its redirect may have been signed for that alone.
     pub fn rewind(&mut self) -> Flow<()> {
         let rewound = Route { has_asked_version: true, has_rewound: true, ..Route::default() };
@@ -308,6 +318,9 @@ impl<'a> Link<'a> {
         if self.route.redirects > MOST_REDIRECTS {
             let message = format!("The server redirected more than {MOST_REDIRECTS} times");
             return Err(Failure::new(Code::Redirect, message).into());
+        }
+        if self.item.listed.is_some() && url.path().strip_suffix('/') == Some(self.url()?.path()) {
+            return Err(Failure::new(Code::Redirect, "The index links to it as a file, but it is a folder").into());
         }
         let result = self.stay_for(&url);
         self.route.has_left_origin |= result.is_err();

@@ -32,7 +32,8 @@ impl DirectConnection {
     }
 
     async fn follow(&mut self, item: &Item, sink: Sink<'_>) -> Result<Vec<u8>> {
-        let item = &Item { withheld: self.sources.withhold(&item.location)?, ..item.clone() };
+        let withheld = if item.withheld.is_some() { item.withheld } else { self.sources.withhold(&item.location)? };
+        let item = &Item { withheld, ..item.clone() };
         let (mut address, mut route, mut sighting) =
             (Address::of_next(item, &self.sources, &mut None)?, Route::default(), None);
         loop {

@@ -199,6 +199,9 @@ impl Operation {
         let destination = self.task.file.lock().destination.clone();
         let errands = &self.context.setup.errands;
         Ok(match (self.work, &self.task.role, destination, self.context.setup.delivery) {
+            (Work::Check, Role::Folder(_), ..) => {
+                Box::pin(reader.link.list(false, None, &self.context.pool.listings)).await.map(|_| Ending::Served)?
+            }
             (Work::Check, ..) => Box::pin(check(&mut reader.link)).await?,
             (Work::Part, ..) => Box::pin(self.help(&mut reader.link)).await?,
             (_, Role::Folder(folder), ..) => Ending::Listed(
@@ -206,7 +209,9 @@ impl Operation {
             ),
             (_, Role::Undescribed(file), ..) => Ending::Listed(Box::pin(file.describe(&mut reader.link)).await?.into()),
             (_, Role::Removal(removal), ..) => match &errands.disposal {
-                Some(disposal) => Ending::Removed(Box::pin(removal.run(&mut reader.link, disposal)).await?),
+                Some(disposal) => Ending::Removed(
+                    Box::pin(removal.run(&mut reader.link, disposal, &self.context.pool.listings)).await?,
+                ),
                 None => Ending::Served,
             },
             (_, _, Some(destination), _) => {

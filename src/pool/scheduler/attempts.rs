@@ -74,7 +74,8 @@ impl Scheduler {
         let server = &mut self.servers[server_id];
         server.record.gave_a_file();
         server.inquiry.has_served = true;
-        server.inquiry.can_check |= attempt.job.is_file() && self.settings.built_in;
+        server.inquiry.can_check |=
+            (attempt.job.is_file() || attempt.job.work == Work::Folder) && self.settings.built_in;
         self.runs[attempt.job.item.run].progress.listed_folders +=
             u64::from(matches!(attempt.job.work, Work::Folder | Work::Errand));
         let is_spare = server.limiter.ceiling().is_some_and(|ceiling| server.fleet.count > ceiling);

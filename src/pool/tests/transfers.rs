@@ -188,9 +188,10 @@ impl Engine {
         let broken = if self.config.built_in { Fault::Transient } else { Fault::Unknown };
         let known_good = &mut self.loads[server].known_good;
         match reply {
-            _ if work >= Work::Folder => {}
-            Reply::Fail(Fault::Permanent) => *known_good = known_good.or(Some(key(item))),
+            _ if work > Work::Folder => {}
+            Reply::Fail(Fault::Permanent) if work < Work::Folder => *known_good = known_good.or(Some(key(item))),
             Reply::Fail(_) | Reply::Silence | Reply::Cut(_) | Reply::Redirect(_) | Reply::Stale => {}
+            _ if work == Work::Folder => *known_good = known_good.or(Some(key(item))),
             _ => *known_good = Some(key(item)),
         }
         match reply {

@@ -8,7 +8,7 @@ use super::connection::FtpConnection;
 use super::file::version_commands;
 use super::reply::Reply;
 use super::session::FtpSession;
-use crate::model::{Fault, Result};
+use crate::model::Result;
 use crate::source::Editor;
 
 impl FtpConnection {
@@ -30,13 +30,14 @@ impl FtpConnection {
             return Ok(true);
         }
         // rclone says that a file is missing with 450.
-        replies.iter().map(Reply::failure).find(|it| matches!(it.fault, Fault::Busy { .. })).map_or(Ok(false), Err)
+        replies.iter().find(|reply| !matches!(reply.code, 450 | 550)).map_or(Ok(false), |reply| Err(reply.failure()))
     }
 }
 
 impl FtpSession {
+    /// Once only: if the reply is lost, the name may be another file's by the time of a second try.
     async fn carry_out(&self, steps: &[(&'static str, &[u8])]) -> Result<()> {
-        self.run(steps, |connection, steps| Box::pin(connection.carry_out(steps))).await.map(drop)
+        self.hold().await?.0.carry_out(steps).await
     }
 }
 

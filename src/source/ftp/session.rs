@@ -49,7 +49,7 @@ impl FtpSession {
     }
 
     /// A connection with no reply owed, and whether it is new.
-    async fn hold(&self) -> Result<(Held, bool)> {
+    pub(super) async fn hold(&self) -> Result<(Held, bool)> {
         let mut slot = self.connection.clone().lock_owned().await;
         if let Some(connection) = &mut *slot {
             connection.settle().await;

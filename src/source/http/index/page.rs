@@ -12,6 +12,8 @@ use crate::source::{Entry, EntryKind, Listing};
 
 /// The most bytes without an end tag. Beyond that it is a file, and no page.
 const LONGEST_STRETCH: usize = 8 << 20;
+/// The same for tags, which take far more memory than their bytes.
+const MOST_WAITING_TOKENS: usize = 50_000;
 /// Text beyond this is neither a name nor a title.
 const LONGEST_TEXT: usize = 4096;
 
@@ -19,6 +21,13 @@ const LONGEST_TEXT: usize = 4096;
 struct Evidence {
     /// Whether a title or a heading ends in the folder's path.
     names_folder: bool,
+    /// Whether one ends in any folder's. Behind a proxy, that may be this one.
+    names_a_folder: bool,
+    /// Of the links in its lists: whether one leads up, and whether one is neither that nor an entry by its name.
+    leads_up: bool,
+    has_odd_link: bool,
+    has_list: bool,
+    has_next_page: bool,
     asks_for_password: bool,
     /// The links that are shown as a file's name or have a date, less those that are not.
     like_files: i64,
@@ -36,8 +45,9 @@ pub struct Page {
     /// The text of the title or heading that is open, and of the link.
     title: Option<Vec<u8>>,
     label: Option<Vec<u8>>,
-    has_list: bool,
-    is_in_list: bool,
+    /// Tables too.
+    open_lists: usize,
+    is_preformatted: bool,
     new_bytes: usize,
     evidence: Evidence,
     now: SystemTime,
@@ -60,8 +70,8 @@ fn segments_of(url: &Url) -> Vec<Vec<u8>> {
 
 impl Page {
     pub fn new(url: &Url) -> Self {
-        let (unparsed, parse_at, entries, row, title, label, has_list, is_in_list, new_bytes, evidence) =
-            Default::default();
+        let (unparsed, parse_at, entries, row, title, label) = Default::default();
+        let (open_lists, is_preformatted, new_bytes, evidence) = Default::default();
         let (folder, base, now) = (url.join(".").unwrap_or_else(|_| url.clone()), url.clone(), SystemTime::now());
         Self {
             folder,
@@ -72,8 +82,8 @@ impl Page {
             row,
             title,
             label,
-            has_list,
-            is_in_list,
+            open_lists,
+            is_preformatted,
             new_bytes,
             evidence,
             now,
@@ -84,20 +94,23 @@ impl Page {
     pub fn feed(&mut self, bytes: &[u8]) -> Result<usize> {
         self.unparsed.extend_from_slice(bytes);
         if self.unparsed.len() >= self.parse_at {
-            self.parse(false);
+            self.parse(false)?;
             self.parse_at = self.unparsed.len() * 2;
         }
         if self.parse_at > 2 * LONGEST_STRETCH { Err(no_index()) } else { Ok(std::mem::take(&mut self.new_bytes)) }
     }
 
     /// Unless that is all, it stops behind the last end tag, where a tokenizer can start afresh.
-    fn parse(&mut self, is_all: bool) {
+    fn parse(&mut self, is_all: bool) -> Result<()> {
         let (mut text, mut emitter) = (std::mem::take(&mut self.unparsed), DefaultEmitter::<usize>::new_with_span());
         emitter.naively_switch_states(true);
         let (mut waiting, mut parsed) = (Vec::new(), 0);
         for Ok(token) in Tokenizer::new_with_emitter(&text[..], emitter) {
             let end = if let Token::EndTag(tag) = &token { Some(tag.span.end) } else { None };
-            waiting.push(token);
+            waiting.extend(Some(token).filter(|token| !matches!(token, Token::Error(_))));
+            if waiting.len() > MOST_WAITING_TOKENS {
+                return Err(no_index());
+            }
             if is_all || end.is_some() {
                 waiting.drain(..).for_each(|token| self.take(token));
                 parsed = end.unwrap_or(parsed);
@@ -105,6 +118,7 @@ impl Page {
         }
         text.drain(..parsed);
         self.unparsed = text;
+        Ok(())
     }
 
     fn take(&mut self, token: Token<usize>) {
@@ -115,7 +129,11 @@ impl Page {
                 for text in self.title.iter_mut().chain(&mut self.label) {
                     text.extend(more.iter().take(LONGEST_TEXT - text.len()));
                 }
-                self.row.iter_mut().filter(|_| self.label.is_none()).for_each(|row| row.add_text(&more));
+                if self.label.is_none() {
+                    let line_end = more.iter().position(|byte| *byte == b'\n' && self.is_preformatted);
+                    self.row.iter_mut().for_each(|row| row.add_text(&more[..line_end.unwrap_or(more.len())]));
+                    line_end.into_iter().for_each(|_| self.end_row());
+                }
             }
             _ => {}
         }
@@ -127,13 +145,20 @@ impl Page {
             || self.base.join(&percent_encode(attribute(tag, "href")?.trim_ascii(), &AsciiSet::EMPTY).to_string()).ok();
         match &tag.name[..] {
             b"a" => {
-                let entry = target().and_then(|target| self.entry_at(&target));
+                let target = target();
+                let entry = target.as_ref().and_then(|target| self.entry_at(target));
+                let is_here = target.as_ref().is_some_and(|it| it.path() == self.folder.path());
+                self.evidence.has_next_page |= is_here && attribute(tag, "rel") == Some(b"next");
+                if self.open_lists > 0 && entry.is_none() && !is_here {
+                    let leads_up = target.is_some() && target == self.folder.join("..").ok();
+                    *(if leads_up { &mut self.evidence.leads_up } else { &mut self.evidence.has_odd_link }) = true;
+                }
                 // An icon may link to the same file as the name beside it.
                 if entry.as_ref() != self.row.as_ref().map(|row| &row.entry) {
                     self.end_row();
                     self.row = entry.map(Row::new);
                 }
-                self.is_in_list |= self.row.is_some() && self.has_list;
+
                 self.label = Some(Vec::new());
             }
             b"base" => self.base = target().unwrap_or_else(|| self.base.clone()),
@@ -142,7 +167,10 @@ impl Page {
                 self.evidence.asks_for_password |=
                     attribute(tag, "type").is_some_and(|it| it.eq_ignore_ascii_case(b"password"))
             }
-            b"pre" | b"table" | b"ul" => self.has_list = true,
+            b"pre" | b"table" | b"ul" => {
+                (self.open_lists, self.evidence.has_list) = (self.open_lists + 1, true);
+                self.is_preformatted = tag.name[..] == *b"pre";
+            }
             b"br" | b"hr" | b"li" | b"tr" => self.end_row(),
             _ => self
                 .row
@@ -159,23 +187,27 @@ impl Page {
                 }
             }
             b"title" | b"h1" | b"h2" => {
-                self.evidence.names_folder |=
-                    self.title.take().is_some_and(|text| self.is_path_of_folder(text.trim_ascii()))
+                let title = self.title.take().unwrap_or_default();
+                self.weigh_title(title.trim_ascii());
             }
             b"pre" | b"table" | b"ul" | b"body" | b"html" => {
                 self.end_row();
-                self.is_in_list = false;
+                self.open_lists = if matches!(name, b"body" | b"html") { 0 } else { self.open_lists.saturating_sub(1) };
+                self.is_preformatted = false;
             }
             _ => {}
         }
     }
 
     /// As in `Index of /pub`. Behind a proxy, the path may start otherwise than the URL's.
-    fn is_path_of_folder(&self, title: &[u8]) -> bool {
-        let name = segments_of(&self.folder).into_iter().nth_back(1);
-        let ends_in_name = name.is_some_and(|name| title.ends_with(&[b"/", &name[..]].concat()));
-        title.split(u8::is_ascii_whitespace).any(|word| word.starts_with(b"/"))
-            && (title.ends_with(b"/") || ends_in_name)
+    fn weigh_title(&mut self, title: &[u8]) {
+        if title.split(u8::is_ascii_whitespace).any(|word| word.starts_with(b"/")) {
+            let name = segments_of(&self.folder).into_iter().nth_back(1).unwrap_or_default().to_ascii_lowercase();
+            let title = title.to_ascii_lowercase();
+            let ends_in = |slash: &[u8]| title.ends_with(&[b"/", &name[..], slash].concat());
+            self.evidence.names_folder |= ends_in(b"") || ends_in(b"/");
+            self.evidence.names_a_folder |= title.ends_with(b"/");
+        }
     }
 
     /// What a link names in this folder. One that leads deeper stands for the folder that it goes through.
@@ -187,11 +219,15 @@ impl Page {
         let (name, deeper) = rest.split_first().filter(|_| is_beneath)?;
         let kind =
             if deeper.is_empty() { EntryKind::File(Default::default()) } else { EntryKind::Folder { is_link: false } };
-        (target.origin() == self.folder.origin() && !name.is_empty()).then(|| Entry { name: name.clone(), kind })
+        // A server that decodes `..%2F` would go out of the folder.
+        let leads_out = name.split(|byte| b"/\\".contains(byte)).any(|part| part == b"..");
+        (target.origin() == self.folder.origin() && !name.is_empty() && !leads_out)
+            .then(|| Entry { name: name.clone(), kind })
     }
 
     fn end_row(&mut self) {
         if let Some(row) = self.row.take() {
+            self.evidence.has_odd_link |= !row.is_labelled_by_name;
             let (entry, is_like_file) = row.finish(self.now);
             self.evidence.like_files += if is_like_file { 1 } else { -1 };
             self.new_bytes += size_of_val(&entry) + entry.name.len();
@@ -200,18 +236,24 @@ impl Page {
     }
 
     pub fn finish(mut self) -> Result<Listing> {
-        self.parse(true);
+        self.parse(true)?;
         self.end_row();
-        let Evidence { names_folder, asks_for_password, like_files } = self.evidence;
-        if asks_for_password || !(names_folder || like_files > 0) {
+        let Evidence { names_folder, names_a_folder, leads_up, has_odd_link, has_list, like_files, .. } = self.evidence;
+        // An error page may name the folder too, so an empty index has to have its empty list.
+        let is_titled = if self.entries.is_empty() { names_folder && has_list } else { names_folder || names_a_folder };
+        if self.evidence.asks_for_password || !(is_titled || like_files > 0 || (leads_up && !has_odd_link)) {
             return Err(no_index());
         }
         // Of the links to one name, the one that tells most stays.
         let key = |entry: &Entry| (entry.kind.version().is_none(), entry.kind == EntryKind::File(Default::default()));
         self.entries.sort_by(|a, b| (&a.name, key(a)).cmp(&(&b.name, key(b))));
         self.entries.dedup_by(|a, b| (&a.name, key(a).0) == (&b.name, key(b).0));
-        let shortfall =
-            self.is_in_list.then(|| Failure::new(Code::BadResponse, "The folder's index breaks off in mid-list"));
+        let shortfall = match (self.open_lists, self.evidence.has_next_page) {
+            (0, false) => None,
+            (0, true) => Some("The folder's index goes on on another page, which is not read"),
+            _ => Some("The folder's index breaks off in mid-list"),
+        };
+        let shortfall = shortfall.map(|reason| Failure::new(Code::BadResponse, reason));
         let real_path = Some(self.folder.as_str().into());
         Ok(Listing { real_path, entries: self.entries, latest: None, shortfall })
     }

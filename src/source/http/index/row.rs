@@ -15,7 +15,8 @@ const LONGEST_TEXT: usize = 512;
 
 pub struct Row {
     pub entry: Entry,
-    is_shown_by_name: bool,
+    pub is_labelled_by_name: bool,
+    is_labelled_like_file: bool,
     text: String,
     /// From attributes, as Caddy gives them.
     length: Option<u64>,
@@ -28,13 +29,22 @@ fn number(text: &str) -> Option<u64> {
 
 impl Row {
     pub fn new(entry: Entry) -> Self {
-        Self { entry, is_shown_by_name: false, text: String::new(), length: None, modified: None }
+        Self {
+            entry,
+            is_labelled_by_name: false,
+            is_labelled_like_file: false,
+            text: String::new(),
+            length: None,
+            modified: None,
+        }
     }
 
     /// The link's own text. A bare word such as `login` does not look like a file or a folder.
     pub fn add_label(&mut self, label: &[u8]) {
         let (label, name) = (label.trim_ascii(), &self.entry.name[..]);
-        self.is_shown_by_name |= label.strip_suffix(b"/") == Some(name) || (label == name && name.contains(&b'.'));
+        let is_name = label.strip_suffix(b"/").unwrap_or(label) == name;
+        self.is_labelled_by_name |= is_name;
+        self.is_labelled_like_file |= is_name && (label.ends_with(b"/") || name.contains(&b'.'));
     }
 
     pub fn add_text(&mut self, text: &[u8]) {
@@ -76,6 +86,6 @@ impl Row {
                 None => EntryKind::File(version),
             };
         }
-        (entry, self.is_shown_by_name || time.is_some())
+        (entry, self.is_labelled_like_file || time.is_some())
     }
 }

@@ -42,3 +42,50 @@ fn a_damaged_page_gives_no_name_that_leads_out_of_its_folder() {
         }
     }
 }
+
+#[test]
+fn a_page_that_is_cut_anywhere_before_its_list_ends_is_not_whole() {
+    for end in 0..PAGE.find("</pre>").unwrap() {
+        assert!(parse([&PAGE.as_bytes()[..end]]).ok().is_none_or(|it| it.shortfall.is_some()), "{end}");
+    }
+    let without_end = br#"<title>Index of /pub/</title><ul><li><a href="/">home</a></ul><p><a href="a">a</a>"#;
+    assert!(parse([&without_end[..]]).unwrap().shortfall.is_none());
+}
+
+#[test]
+fn only_a_page_that_names_this_folder_can_show_it_empty() {
+    for (title, is_index) in
+        [("Index of /pub", true), ("h - /PUB/", true), ("Index of /other/", false), ("Down / back soon /", false)]
+    {
+        assert_eq!(parse([format!("<title>{title}</title><pre></pre>").as_bytes()]).is_ok(), is_index, "{title}");
+    }
+}
+
+#[test]
+fn an_error_page_is_no_empty_index_and_a_list_needs_no_title() {
+    let up = r#"<li><a href="/">Parent Directory</a>"#;
+    for (page, is_whole) in [
+        ("<h1>Access denied to /pub/</h1></body>".to_owned(), false),
+        ("<title>Sign in to see /pub/</title><a href=/sso>Go</a></body>".into(), false),
+        (format!("<title>Ours</title><ul>{up}<li><a href=/help>Help</a></ul>"), false),
+        ("<title>Index of /pub/</title><ul><li><a href=a>a</a></ul><a rel=next href=?p=2>2</a>".into(), false),
+        (format!("<title>Ours</title><ul>{up}</ul>"), true),
+        (format!("<title>Ours</title><ul>{up}<li><a href=LICENSE> LICENSE</a></ul>"), true),
+    ] {
+        assert_eq!(parse([page.as_bytes()]).is_ok_and(|it| it.shortfall.is_none()), is_whole, "{page}");
+    }
+}
+
+#[test]
+fn a_row_is_one_line_and_its_link_stays_in_the_folder() {
+    let page = "<title>Index of /pub/</title><pre>2020-01-01 00:00 5 <a href=a>a</a>
+2021-01-01 00:00 99 <a href=..%2Fb>b</a> <a href=c%5C..>c</a></pre>";
+    let entries = parse([page.as_bytes()]).unwrap().entries;
+    let found: Vec<_> = entries.iter().map(|it| (&it.name[..], it.kind.version().unwrap().length)).collect();
+    assert_eq!(found, [(&b"a"[..], None)]);
+}
+
+#[test]
+fn endless_tags_are_refused_before_they_fill_the_memory() {
+    assert!(Page::new(&"https://host/pub/".parse().unwrap()).feed("<a>".repeat(60_000).as_bytes()).is_err());
+}
