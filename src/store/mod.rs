@@ -1,5 +1,5 @@
 //! The built-in `save`: names, staged files, resume records and the durable commit.
-//! `docs/directory.md` describes what it keeps on disk.
+//! `docs/store.md` describes what it keeps on disk.
 
 mod book;
 mod context;
