@@ -11,19 +11,27 @@ const { ask } = require('./prompt.js')
  */
 const answers = new Map()
 
-/** @type {typeof ask} */
-const askOnce = (question, options) =>
-  answers.get(question) ?? /** @type {any} */ (answers.set(question, ask(question, options)).get(question))
+/**
+ * @param {object} subject What is asked about.
+ * @param {Parameters<typeof ask>} question
+ */
+function askOnce(subject, ...question) {
+  const key = JSON.stringify(subject)
+  if (!answers.has(key)) answers.set(key, ask(...question))
+  return answers.get(key)
+}
 
-/** @param {{ host: string, port: number }} server */
-const addressOf = ({ host, port }) => printable(`${/^[^[].*:|^:/.test(host) ? `[${host}]` : host}:${port}`)
+/** @param {{ host: string, port: number, hostKeyAlias?: string, via?: string }} server */
+function addressOf({ host, port, hostKeyAlias, via }) {
+  const address = `${/^[^[].*:|^:/.test(host) ? `[${host}]` : host}:${port}`
+  return printable([address, hostKeyAlias && `(${hostKeyAlias})`, via && `via ${via}`].filter(Boolean).join(' '))
+}
 
 /** @param {import('../types/network.js').Account} account */
 function askPassword(account) {
   // Escaped, so that a user's name cannot pass for a host's.
-  return askOnce(`Password for ${account.scheme}://${encodeURIComponent(account.user)}@${addressOf(account)}: `, {
-    isSecret: true,
-  })
+  const user = encodeURIComponent(account.user)
+  return askOnce(account, `Password for ${account.scheme}://${user}@${addressOf(account)}: `, { isSecret: true })
 }
 
 /**
@@ -37,7 +45,7 @@ async function confirmHostKey(key) {
     'Trust it, and add it to known_hosts (yes/no/fingerprint)? ',
   ]
   const until = (/** @type {string} */ answer) => /^(yes|no?|SHA256:.*|)$/i.test(answer.trim())
-  const answer = (await askOnce(lines.join('\n'), { until }))?.trim()
+  const answer = (await askOnce(key, lines.join('\n'), { until }))?.trim()
   return answer?.toLowerCase() === 'yes' || answer === key.fingerprint
 }
 

@@ -5,6 +5,10 @@ export interface Account {
   host: string
   port: number
   user: string
+  /** With SFTP, the `HostKeyAlias` in `~/.ssh/config`, if there is one. */
+  hostKeyAlias?: string
+  /** With SFTP, the jump hosts on the way, or `ProxyCommand` and a hash of the command. */
+  via?: string
 }
 
 /** The options of every built-in source. */

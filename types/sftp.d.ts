@@ -3,6 +3,8 @@ import type { CompressionOptions, NetworkOptions } from './network.js'
 export interface UnknownHostKey {
   host: string
   port: number
+  /** The `HostKeyAlias` in `~/.ssh/config`, if there is one. The key is recorded under it. */
+  hostKeyAlias?: string
   /** Such as `ssh-ed25519`. */
   type: string
   /** `SHA256:...`, as `ssh-keygen -l` shows it. */

@@ -72,6 +72,36 @@ test('nothing is asked or added for a changed, revoked or pinned key, or where t
   assert.deepEqual(server.attempts, [])
 })
 
+test('a key or a revocation that is recorded while the host is first met is heeded', async (t) => {
+  for (const config of [ACCEPT_NEW, '']) {
+    for (const [file, line, message] of [
+      ['known_hosts', `* ${OTHER.public}`, /has changed/],
+      ['known_hosts2', `* ${OTHER.public}`, /has changed/],
+      ['known_hosts', `@revoked * ${HOST_KEY.public}`, /is revoked/],
+    ]) {
+      const { home, write } = useHome(t, { config })
+      const server = await serveSftp(t, FILES, { greet: (_, usual) => write(file, line) && usual() })
+      const failure = await failureOf(fetchAll(server.urls, { source: { ...LOGIN, confirmHostKey: () => true } }))
+      assert.match(failure.message, message)
+      assert.deepEqual([failure.code, server.attempts], ['ERR_HOST_KEY', []])
+      assert.equal(knownHosts(home), file === 'known_hosts' ? line : undefined)
+    }
+  }
+})
+
+test("a URL's user or host chooses no folder and no pattern", async (t) => {
+  const { port } = await serveSftp(t, FILES)
+  for (const line of ['UserKnownHostsFile ~/.ssh/%n/%r', 'Include %n/%r']) {
+    const { home } = useHome(t, { config: `HostName 127.0.0.1\n${ACCEPT_NEW}\n${line}`, 'host/me': '' })
+    for (const login of ['..%2F..%2Foutside@host', '..@host', '*@host', 'outside@..']) {
+      const failure = await failureOf(fetchAll([`sftp://${login}:${port}/a`], { source: {} }))
+      assert.match(failure.message, /line 3: %[nr] takes only a (host|user) of letters/, login)
+    }
+    assert.deepEqual(fs.readdirSync(home), ['.ssh'])
+    assert.deepEqual(await fetchAll([`sftp://me@host:${port}/a`], { source: LOGIN }), { a: 'first' })
+  }
+})
+
 test('a yes is for the key that was shown, and no other', async (t) => {
   useHome(t)
   const impostor = await serveSftp(t, FILES, { hostKeys: [OTHER] })

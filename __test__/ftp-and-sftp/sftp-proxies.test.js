@@ -3,6 +3,7 @@
 // Jump hosts and ProxyCommand.
 
 const assert = require('node:assert/strict')
+const { spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
 const { describe, test } = require('node:test')
@@ -19,7 +20,7 @@ const {
   serveSftp,
   takes,
 } = require('../support/ssh-server.js')
-const { ROOT, tempDir, until } = require('../support/util.js')
+const { ROOT, runScript, tempDir, until } = require('../support/util.js')
 
 const FILES = { a: 'first', b: 'second' }
 const [GATE_KEY, USER_KEY] = [makeKey(), makeKey()]
@@ -99,6 +100,53 @@ describe('a jump host', () => {
     assert.deepEqual(await fetchAll(server.urls, { source: { ...source, netrc } }), FILES)
   })
 
+  test('is not sent a password again that it has refused, for any server behind it', async (t) => {
+    let logins = 0
+    const login = (context) =>
+      context.method === 'password' && ++logins === 1 ? context.accept() : context.reject(['password'])
+    const { gate, source, server } = await setUp(t, { login })
+    const pool = createPool(sftp({ ...source, askPassword: () => 'good once' }), 1, { idleTimeout: 50 })
+    t.after(() => pool.close())
+    await pool.download(server.url('a'))
+    for (const other of [await serveSftp(t, FILES), await serveSftp(t, FILES), await serveSftp(t, FILES)]) {
+      await until(() => gate.open.size === 0)
+      assert.equal((await failureOf(pool.download(other.url('a')))).code, 'ERR_LOGIN')
+    }
+    assert.equal(logins, 2)
+  })
+
+  test('has one login for all the tries of a server that is down, which ends with the run', async (t) => {
+    const { gate, source, server } = await setUp(t)
+    server.stop()
+    assert.match((await failureOf(fetchAll(server.urls, { source, retries: 2 }))).message, /cannot connect/)
+    assert.deepEqual([gate.sockets, gate.forwarded.length > 1], [1, true])
+    await until(() => gate.open.size === 0)
+  })
+
+  test('a forward that comes too late is closed, and one that never comes holds nothing', async (t) => {
+    const waiting = []
+    function login(context, client) {
+      client.on('tcpip', (accept) => waiting.push(accept))
+      context.accept()
+    }
+    const { gate, source, server } = await setUp(t, { login, forwards: false })
+    const pool = createPool(sftp({ ...source, connectTimeout: 1000 }), 1, { retries: 1 })
+    t.after(() => pool.close())
+    const failure = failureOf(pool.download(server.url('a')))
+    await until(() => waiting.length === 2)
+    let isClosed = false
+    waiting[0]()
+      .resume()
+      .on('close', () => {
+        isClosed = true
+      })
+    await until(() => isClosed)
+    assert.equal(gate.open.size, 1)
+    await failure
+    await pool.close()
+    await until(() => gate.open.size === 0)
+  })
+
   test('takes privateKey, and stays logged in while the user is asked about the server', async (t) => {
     const { gate, source, server } = await setUp(t)
     useHome(t)
@@ -142,7 +190,7 @@ describe('ProxyCommand', { skip: process.platform === 'win32' }, () => {
     const log = path.join(tempDir(t), 'log')
     const pipe = `'${process.execPath}' '${path.join(ROOT, '__test__/support/pipe-to-port.js')}' %p ${log}`
     const file = useHome(t).write('config', `${before}\nProxyCommand ${pipe} ${words}`)
-    return { file, runs: () => (fs.existsSync(log) ? jsonLines(fs.readFileSync(log, 'utf8')) : []) }
+    return { file, log, runs: () => (fs.existsSync(log) ? jsonLines(fs.readFileSync(log, 'utf8')) : []) }
   }
   /** A process that has ended and is not reaped still takes a signal. */
   const assertGone = ({ pid }) => assert.throws(() => process.kill(pid, 0), { code: 'ESRCH' })
@@ -172,6 +220,29 @@ describe('ProxyCommand', { skip: process.platform === 'win32' }, () => {
     controller.abort()
     assert.equal((await run).name, 'AbortError')
     await until(() => !fs.existsSync(`/proc/${runs()[0].pid}`))
+  })
+
+  test('one that will not end does not outlive a process that exits after an abort', async (t) => {
+    const server = await serveSftp(t, FILES, { greet: (socket) => socket.resume() })
+    const { runs, log } = useCommand(t, 'stubborn')
+    await runScript(`const controller = new AbortController()
+      setInterval(() => require('node:fs').existsSync('${log}') && setTimeout(() => controller.abort(), 200), 20).unref()
+      pooledDownload(pooledDownload.sftp(), () => {}, ['${server.url('a')}'], 1, { signal: controller.signal }).catch(() => {})`)
+    // An orphan is not reaped everywhere.
+    const state = () => spawnSync('ps', ['-o', 'state=', '-p', runs()[0].pid], { encoding: 'utf8' }).stdout
+    await until(() => /^Z?\s*$/.test(state()))
+  })
+
+  test('an asked password does not go to the same address by another way', async (t) => {
+    const [one, two, asked] = [await serveSftp(t, FILES), await serveSftp(t, FILES), []]
+    const { file } = useCommand(t, '')
+    const command = fs.readFileSync(file, 'utf8')
+    const sections = [one, two].map(({ port }) => `Host at${port}${command.replace('%p', port)}`)
+    fs.writeFileSync(file, ['HostName localhost', ...sections].join('\n'))
+    const source = { hostKey: HOST_KEY.public, askPassword: ({ via }) => asked.push(via) && LOGIN.password }
+    assert.deepEqual(await fetchAll([`sftp://at${one.port}/a`, `sftp://at${two.port}/b`], { source }), FILES)
+    assert.equal(new Set(asked).size, 2)
+    assert.match(asked[0], /^ProxyCommand [\da-f]{16}$/)
   })
 
   test("a URL's host or user never becomes syntax or an option", async (t) => {

@@ -3,6 +3,7 @@
 // Logins, cookies and headers, and which hosts get them.
 
 const assert = require('node:assert/strict')
+const { createHash } = require('node:crypto')
 const { once } = require('node:events')
 const path = require('node:path')
 const { describe, test } = require('node:test')
@@ -46,8 +47,81 @@ describe('user and password', () => {
     assert.equal(await text(url(`to/${byName(url('a'))}`), options), 'none')
   })
 
+  test('do not go to a user that only a redirect names', async (t) => {
+    const { url } = await serveEcho(t, 'authorization')
+    const toBob = url(`to/${withLogin(url('a'), 'bob')}`)
+    const bob = { user: 'bob', password: 'pw' }
+    for (const [listed, options, sent] of [
+      [toBob, { urlPassword: 'pw' }, 'bob:'],
+      [toBob, { urlPassword: 'pw', secretsFor: 'localhost' }, 'bob:'],
+      [toBob, { password: 'pw' }, 'bob:'],
+      [withLogin(toBob, 'x:y'), { ...bob, secretsFor: 'localhost' }, 'bob:'],
+      [withLogin(toBob, 'bob:own'), { ...bob, secretsFor: 'localhost' }, 'bob:own'],
+      [withLogin(toBob, 'bob'), { urlPassword: 'pw' }, 'bob:pw'],
+      [toBob, bob, 'bob:pw'],
+    ]) {
+      assert.equal(await text(listed, options), basic(sent), inspect([listed, options]))
+    }
+  })
+
   test('of the wrong type are refused without being shown', () => {
     assert.throws(() => http({ password: 123456 }), /^TypeError: `password`\D+$/)
+  })
+})
+
+describe('a Digest login', () => {
+  const LOGIN = { user: 'me', password: 'pw' }
+  const HASHES = { MD5: 'md5', 'SHA-256': 'sha256', 'SHA-512-256': 'sha512-256' }
+
+  /** Each 401 has a new nonce. `judge` gets the fields of a right answer, and gives true, false or 'stale'. */
+  async function serveDigest(t, { qop = 'auth', algorithm = 'MD5', judge = () => true } = {}) {
+    const hash = (...parts) => createHash(HASHES[algorithm]).update(parts.join(':')).digest('hex')
+    let nonces = 0
+    return serve(t, async ({ method, url, headers }, response) => {
+      await sleep(Math.random() * 5)
+      const fields = (headers.authorization ?? '').matchAll(/(\w+)="?([^",]*)/g)
+      const sent = Object.fromEntries([...fields].map((field) => field.slice(1)))
+      const target = sent.qop === 'auth-int' ? hash(method, url, hash('')) : hash(method, url)
+      const isRight = sent.response === hash(hash('me:files:pw'), sent.nonce, sent.nc, sent.cnonce, sent.qop, target)
+      const verdict = isRight && judge(sent)
+      if (verdict === true) return response.end(sent.qop)
+      const terms = `nonce="n${nonces++}", qop="${qop}", algorithm=${algorithm}, stale=${verdict === 'stale'}`
+      response.writeHead(401, { 'www-authenticate': `Digest realm="files", ${terms}` }).end()
+    })
+  }
+
+  test('uses auth if it is offered, and else auth-int', async (t) => {
+    assert.equal(await text((await serveDigest(t, { qop: 'auth,auth-int' })).url('a'), LOGIN), 'auth')
+    for (const algorithm of Object.keys(HASHES)) {
+      assert.equal(await text((await serveDigest(t, { qop: 'auth-int', algorithm })).url('a'), LOGIN), 'auth-int')
+    }
+  })
+
+  test('passes where a nonce is good once, or its count must rise', async (t) => {
+    for (const isGood of [(_, last) => last === 0, (count, last) => count > last]) {
+      const counts = new Map()
+      const judge = ({ nonce, nc }) => {
+        const count = Number.parseInt(nc, 16)
+        return isGood(count, counts.get(nonce) ?? 0) && Boolean(counts.set(nonce, count))
+      }
+      const done = download(t, range(200).map((await serveDigest(t, { judge })).url), 16, {}, LOGIN)
+      await done
+      assert.equal(filesIn(done.folder).length, 200)
+    }
+  })
+
+  test('with an asked password bears a stale nonce, and sends a wrong one once and never as Basic', async (t) => {
+    for (const password of ['pw', 'typo']) {
+      let answers = 0
+      const { url, requests } = await serveDigest(t, { judge: () => answers++ > 0 || 'stale' })
+      const urls = range(40).map((name) => withLogin(url(name), 'me'))
+      const done = download(t, urls, 8, { stopOnError: false }, { askPassword: () => password })
+      await done.catch(() => {})
+      const sent = requests.map(({ headers }) => headers.authorization).filter((login) => login !== basic('me:'))
+      assert.ok(sent.every((login) => login.startsWith('Digest ')))
+      if (password === 'pw') assert.equal(filesIn(done.folder).length, 40)
+      else assert.equal(sent.length, 1)
+    }
   })
 })
 

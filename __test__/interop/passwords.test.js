@@ -5,14 +5,15 @@
 const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const { describe, test } = require('node:test')
-const { http, pooledDownload } = require('../..')
+const { fromUrls, http, pooledDownload } = require('../..')
 const { workspace } = require('../support/cli.js')
 const { startNginx, startProftpd, startSshd } = require('../support/daemons/index.js')
 const { serveFtp } = require('../support/ftp-server.js')
 const { redirect, serve } = require('../support/server.js')
+const { useHome } = require('../support/ssh-home.js')
 const { HOST_KEY, LOGIN, failureOf, fetchAll, makeKey, serveSftp, takes } = require('../support/ssh-server.js')
 const { onTerminal } = require('../support/terminal.js')
-const { assertFolder, folderWith, rejectionOf, sleep } = require('../support/util.js')
+const { assertFolder, folderWith, range, rejectionOf, sleep } = require('../support/util.js')
 
 const FILES = { a: 'first', b: 'second' }
 const as = (user, url) => url.replace('//', `//${user}@`)
@@ -120,6 +121,66 @@ describe('askPassword', () => {
     assert.throws(() => http({ urlPassword: 'a', user: 'b' }), /cannot go with/)
   })
 
+  test('a wrong answer is sent once, also where the source is wrapped in a function', async (t) => {
+    const [web, ftp, ssh] = [
+      await serve(t, demanding),
+      await serveFtp(t, FILES, { on: { PASS: (session) => session.say('530 No') } }),
+      await serveSftp(t, FILES),
+    ]
+    for (const [server, sent] of [
+      [web, () => logins(web).filter((login) => login !== basic('me:'))],
+      [ftp, () => ftp.sent('PASS')],
+      [ssh, () => ssh.attempts.filter(({ method }) => method === 'password')],
+    ]) {
+      for (const [round, wrap] of [(connect) => connect, (connect) => () => connect()].entries()) {
+        let asked = 0
+        const askPassword = () => `wrong${++asked}`
+        const connect = fromUrls({
+          http: { askPassword },
+          ftp: { askPassword },
+          sftp: { askPassword, hostKey: HOST_KEY.public },
+        })
+        const urls = range(40).map((name) => as('me', server.url(name)))
+        await rejectionOf(pooledDownload(wrap(connect), () => {}, urls, 8, { stopOnError: false }))
+        assert.deepEqual([asked, sent().length], [1, round + 1], urls[0])
+      }
+    }
+    assert.ok(web.requests.length < 40, 'the other files are not asked for')
+  })
+
+  test('a busy server has not accepted the answer', async (t) => {
+    let tries = 0
+    const server = await serve(t, ({ headers }, response) =>
+      response.writeHead(headers.authorization !== basic('me:') && ++tries === 1 ? 502 : 401).end(),
+    )
+    const urls = range(40).map((name) => as('me', server.url(name)))
+    await rejectionOf(pooledDownload(http({ askPassword: () => 'wrong' }), () => {}, urls, 8, { stopOnError: false }))
+    assert.equal(tries, 2)
+  })
+
+  test('a function that has thrown is asked again by the next connection', async (t) => {
+    const [{ url }, thrown] = [await serve(t, demanding), new Error('The vault is down')]
+    let asked = 0
+    const connect = http({ askPassword: () => (++asked === 1 ? Promise.reject(thrown) : 'pw') })
+    async function get() {
+      const connection = await connect()
+      return connection.download(as('me', url('a'))).finally(connection.close)
+    }
+    assert.equal((await rejectionOf(get())).cause, thrown)
+    await get()
+    await get()
+    assert.equal(asked, 2)
+  })
+
+  test('on SFTP a wrong answer is sent once, however the URLs spell the account', async (t) => {
+    const { attempts, port } = await serveSftp(t, FILES)
+    useHome(t, { config: `HostName 127.0.0.1\nPort ${port}\nUser me` })
+    const urls = ['one', 'me@one', `one:${port}`, 'two'].map((name) => `sftp://${name}/a`)
+    const source = { hostKey: HOST_KEY.public, askPassword: () => 'wrong' }
+    assert.equal((await failureOf(fetchAll(urls, { source, max: 4, stopOnError: false }))).code, 'ERR_LOGIN')
+    assert.equal(attempts.filter(({ method }) => method === 'password').length, 1)
+  })
+
   test('on SFTP a wrong answer is sent once, and a server that takes only keys raises no question', async (t) => {
     const [server, keysOnly] = [await serveSftp(t, FILES), await serveSftp(t, FILES, { login: takes.key(makeKey()) })]
     let asked = 0
@@ -176,6 +237,21 @@ describe('on a terminal', { concurrency: 2 }, () => {
     assert.doesNotMatch(stdout, /Password/)
     assertFolder(out, FILES)
     assert.equal(read('.ssh/known_hosts'), `[127.0.0.1]:${sshd.port} ${sshd.hostKey}\n`)
+  })
+
+  test('hosts that share an address are asked about each by itself', async (t) => {
+    const { port } = await serveSftp(t, FILES)
+    const { cwd, out, write } = workspace(t)
+    fs.mkdirSync(`${cwd}/.ssh`)
+    write(
+      '.ssh/config',
+      `Host one\nHostKeyAlias one\nHost two\nHostKeyAlias two\nHost *\nHostName 127.0.0.1\nPort ${port}`,
+    )
+    const args = ['sftp://me@one/a', 'sftp://me@two/b', '--host-key', HOST_KEY.public, '-d', 'out', '--still-for', '0']
+    const terminal = onTerminal(t, args, { cwd, env: { HOME: cwd } })
+    for (const _ of args.slice(0, 2)) await terminal.answer(/Password for \S+ \(\w+\): $/, `${LOGIN.password}\r`)
+    assert.deepEqual((await terminal.done).stdout.match(/\((one|two)\)/g).sort(), ['(one)', '(two)'])
+    assertFolder(out, FILES)
   })
 
   test('a no, a wrong fingerprint and Ctrl-C end the run', async (t) => {

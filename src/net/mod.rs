@@ -3,6 +3,7 @@
 mod bandwidth;
 mod dial;
 mod login;
+mod login_gate;
 mod netrc;
 mod pins;
 mod prompt_acks;
@@ -17,7 +18,8 @@ mod verifier;
 pub use bandwidth::Bandwidth;
 pub use dial::{Dialer, Settings};
 pub use login::Login;
-pub use questions::{Account, Asker, Question, Questions, UnknownHostKey};
+pub use login_gate::{LoginGate, Turn};
+pub use questions::{Account, Answers, Asker, Question, Questions, UnknownHostKey};
 pub use stall::StallTimer;
 pub use tcp::Stream;
 pub use tls::tls_failure;

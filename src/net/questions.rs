@@ -9,22 +9,39 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::LoginGate;
 use crate::model::{Code, Failure, Fault, Result};
 
 /// What `askPassword` gets.
 #[derive(Clone, Eq, Hash, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Account {
     pub scheme: String,
     pub host: String,
     pub port: u16,
     pub user: String,
+    /// With SSH, one address may stand for several machines. These two tell them apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_key_alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
+}
+
+impl Account {
+    pub fn new(scheme: &str, host: &str, port: u16, user: &[u8]) -> Self {
+        let user = String::from_utf8_lossy(user).into_owned();
+        Self { scheme: scheme.into(), host: host.into(), port, user, host_key_alias: None, via: None }
+    }
 }
 
 /// What `confirmHostKey` gets.
 #[derive(Clone, Eq, Hash, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct UnknownHostKey {
     pub host: String,
     pub port: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_key_alias: Option<String>,
     #[serde(rename = "type")]
     pub kind: String,
     pub fingerprint: String,
@@ -46,16 +63,30 @@ pub trait Asker: Send + Sync {
 /// It is shared, so that a question stays open when the socket that raised it is given up.
 type Answer = Shared<BoxFuture<'static, Result<Option<String>>>>;
 
-/// Those of one pool. No socket should wait on an answer, since a server would not wait as long as a person may take.
+/// Those of one pool, or of all the connections that are made by hand from one `connect`.
+#[derive(Default)]
+pub struct Answers {
+    given: Mutex<HashMap<Question, Answer>>,
+    gates: Mutex<HashMap<Account, LoginGate>>,
+}
+
+/// No socket should wait on an answer, since a server would not wait as long as a person may take.
 #[derive(Default)]
 pub struct Questions {
     asker: Option<Arc<dyn Asker>>,
-    answers: Mutex<HashMap<Question, Answer>>,
+    answers: Arc<Answers>,
 }
 
 impl Questions {
-    pub fn new(asker: Option<Arc<dyn Asker>>) -> Self {
-        Self { asker, answers: Mutex::default() }
+    pub fn new(asker: Option<Arc<dyn Asker>>, answers: Arc<Answers>) -> Self {
+        // A `connect` may last as long as the process, so a function that has thrown gets another chance.
+        answers.given.lock().retain(|_, answer| !matches!(answer.peek(), Some(Err(_))));
+        Self { asker, answers }
+    }
+
+    /// What the server has said to the account's password, however a URL spells that account.
+    pub fn gate(&self, account: Account) -> LoginGate {
+        self.answers.gates.lock().entry(account).or_default().clone()
     }
 
     pub async fn password(&self, account: Account) -> Result<Option<String>> {
@@ -64,7 +95,7 @@ impl Questions {
 
     /// The password, if it has been given already.
     pub fn known_password(&self, account: Account) -> Option<String> {
-        self.answers.lock().get(&Question::AskPassword(account))?.peek()?.clone().ok()?
+        self.answers.given.lock().get(&Question::AskPassword(account))?.peek()?.clone().ok()?
     }
 
     pub async fn confirm(&self, key: UnknownHostKey) -> Result<bool> {
@@ -79,7 +110,7 @@ impl Questions {
         };
         let key = question.clone();
         let put = || async move { asker.ask(&question).await.map_err(failed) }.boxed().shared();
-        let answer = self.answers.lock().entry(key).or_insert_with(put).clone();
+        let answer = self.answers.given.lock().entry(key).or_insert_with(put).clone();
         answer.await
     }
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use url::Url;
 
-use crate::net::{Asker, Question, Questions};
+use crate::net::{Answers, Asker, Question, Questions};
 use crate::source::{HeadersHook, Hooks};
 
 type Call = FnArgs<(String, HookAnswer)>;
@@ -45,11 +45,11 @@ impl HookAnswer {
 /// Weak, since whatever waits for the answer keeps the process alive.
 struct Hook(ThreadsafeFunction<Call, (), Call, Status, false, true>);
 
-pub fn hooks_of(functions: Option<HookFunctions<'_>>) -> napi::Result<Hooks> {
+pub fn hooks_of(functions: Option<HookFunctions<'_>>, answers: Arc<Answers>) -> napi::Result<Hooks> {
     let (headers, ask) = functions.map_or((None, None), |it| (it.headers, it.ask));
     Ok(Hooks {
         headers: headers.map(Hook::new).transpose()?.map(|hook| hook as _),
-        questions: Arc::new(Questions::new(ask.map(Hook::new).transpose()?.map(|hook| hook as _))),
+        questions: Arc::new(Questions::new(ask.map(Hook::new).transpose()?.map(|hook| hook as _), answers)),
     })
 }
 

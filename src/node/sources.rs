@@ -15,6 +15,7 @@ use super::item::{self, ItemFields};
 use super::stream::StreamReader;
 use crate::engine::{DirectConnection, threads};
 use crate::model::{Failure, Result};
+use crate::net::Answers;
 use crate::source;
 
 /// The settings of one `connect` function.
@@ -22,6 +23,8 @@ use crate::source;
 #[derive(Default)]
 pub struct Sources {
     all: source::Sources,
+    /// For the connections that are made by hand.
+    answers: Arc<Answers>,
 }
 
 #[napi]
@@ -37,11 +40,11 @@ impl Sources {
     }
 
     fn for_new_connection(&self, hooks: Option<HookFunctions<'_>>) -> napi::Result<source::Sources> {
-        Ok(self.all.for_new_connection(&hooks_of(hooks)?))
+        Ok(self.all.for_new_connection(&hooks_of(hooks, self.answers.clone())?))
     }
 
     pub(super) fn for_new_pool(&self, hooks: Option<HookFunctions<'_>>) -> napi::Result<source::Sources> {
-        Ok(self.all.for_new_pool(&hooks_of(hooks)?))
+        Ok(self.all.for_new_pool(&hooks_of(hooks, Arc::default())?))
     }
 }
 

@@ -44,6 +44,10 @@ impl Dispatcher {
                 outbox.events.push(Event::Measured(id, bytes));
             }
             Command::Forget(id) => servers.forget(id),
+            Command::End(_) => {
+                servers.forget_all();
+                outbox.notices.push(Notice::Command(command));
+            }
             Command::Learnt(run, server, lesson) => {
                 outbox.notices.push(Notice::Trace(run, describe(servers.name(server), lesson)))
             }

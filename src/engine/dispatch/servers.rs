@@ -46,6 +46,11 @@ impl Servers {
         Some(self.all.get(id)?.as_ref()?.address.to_string())
     }
 
+    /// A source may keep something open for a server, and the pool lasts until it is collected.
+    pub fn forget_all(&mut self) {
+        (0..self.all.len()).for_each(|id| self.forget(id));
+    }
+
     pub fn forget(&mut self, id: ServerId) {
         if let Some(KnownServer { address, .. }) = self.all.get_mut(id).and_then(Option::take) {
             self.ids.remove(&address.endpoint);

@@ -57,6 +57,7 @@ async fn attempt(server: &Arc<FtpServer>) -> Step<FtpConnection> {
     let user = Command::with("USER", &server.user)?;
     let password = server.password().map(|password| Command::with("PASS", &password)).transpose()?;
     check_not_refused(server)?;
+    let mut turn = server.turn_for_asked_password().await?;
     let mut connection = FtpConnection::new(server.clone(), greet(server).await?);
     check_not_refused(server)?;
 
@@ -93,7 +94,11 @@ async fn attempt(server: &Arc<FtpServer>) -> Step<FtpConnection> {
         connection.control.send(&commands).await?;
     }
     let (credentials, setup) = commands.split_at(credentials);
-    authenticate(&mut connection, credentials, is_one_packet).await?;
+    authenticate(&mut connection, credentials, is_one_packet).await.inspect_err(|stop| match stop {
+        Stop::Failed(failure) if failure.code == Code::Login => turn.refuse(failure.clone()),
+        _ => {}
+    })?;
+    turn.accept();
     if is_together && !is_one_packet {
         connection.control.send(setup).await?;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::model::{Failure, Result, Zone};
-use crate::net::{Account, Dialer, Login, Questions};
+use crate::net::{Account, Dialer, Login, Questions, Turn};
 use crate::source::Endpoint;
 
 pub fn default_port(scheme: &str) -> u16 {
@@ -64,9 +64,14 @@ impl FtpServer {
         Ok(self.questions.password(self.account()).await?.is_some())
     }
 
+    /// Other URLs and connections may have been given the same answer.
+    pub async fn turn_for_asked_password(&self) -> Result<Turn> {
+        let is_asked = self.password.is_none() && self.password().is_some();
+        if is_asked { self.questions.gate(self.account()).turn().await } else { Ok(Turn::default()) }
+    }
+
     fn account(&self) -> Account {
-        let user = String::from_utf8_lossy(&self.user).into_owned();
-        Account { scheme: self.scheme.clone(), host: self.host.clone(), port: self.port, user }
+        Account::new(&self.scheme, &self.host, self.port, &self.user)
     }
 
     /// RFC 3659 asks for UTC, but servers from before it may give any time in their own zone.

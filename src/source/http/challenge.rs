@@ -4,6 +4,7 @@
 use base64::Engine;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, Method};
+use http_auth::digest::{Algorithm, Qop};
 use http_auth::{DigestClient, PasswordParams, parse_challenges};
 use parking_lot::Mutex;
 
@@ -20,6 +21,18 @@ fn login_in(headers: &HeaderMap) -> Option<(String, String)> {
 
 pub fn has_login(headers: &HeaderMap) -> bool {
     login_in(headers).is_some()
+}
+
+/// `None` chooses `auth`. For `auth-int`, RFC 7616 (3.4.3) takes the hash of the body, which is empty.
+/// `http_auth` leaves out that step.
+fn body_for(client: &DigestClient) -> Option<&'static [u8]> {
+    match client.algorithm() {
+        _ if client.qop() & Qop::Auth => None,
+        Algorithm::Md5 => Some(b"d41d8cd98f00b204e9800998ecf8427e"),
+        Algorithm::Sha256 => Some(b"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"),
+        Algorithm::Sha512Trunc256 => Some(b"c672b8d1ef56ed28ab87c3622c5114069bdd3ad7b8f9737498d0c01ecef0967a"),
+        _ => None,
+    }
 }
 
 impl Challenge {
@@ -42,9 +55,10 @@ impl Challenge {
     pub fn answer(&self, headers: &mut HeaderMap, method: &Method, uri: &str) {
         let Self::Digest(client) = self else { return };
         let Some((username, password)) = &login_in(headers) else { return };
-        let parameters = PasswordParams { username, password, uri, method: method.as_str(), body: Some(&[]) };
+        let mut client = client.lock();
+        let parameters = PasswordParams { username, password, uri, method: method.as_str(), body: body_for(&client) };
         headers.remove(AUTHORIZATION);
-        if let Ok(Ok(mut value)) = client.lock().respond(&parameters).map(HeaderValue::try_from) {
+        if let Ok(Ok(mut value)) = client.respond(&parameters).map(HeaderValue::try_from) {
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }

@@ -2,9 +2,8 @@
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
-use url::{Position, Url};
+use url::Position;
 
-use super::asked_password;
 use super::challenge::{self, Challenge};
 use super::client::{Client, Options};
 use crate::model::{Code, Failure, Result};
@@ -78,6 +77,7 @@ pub struct Outgoing<'a> {
     pub method: Method,
     pub request: Request<'a>,
     pub from_hook: Option<&'a HeaderMap>,
+    pub asked_password: Option<&'a str>,
     pub offers_compression: bool,
     pub challenge: &'a Challenge,
 }
@@ -135,8 +135,9 @@ impl Outgoing<'_> {
         if self.offers_compression {
             headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip, br, zstd"));
         }
-        if let Some(login) = self.login_in_url() {
-            headers.extend(authorization(&login));
+        if let Some(Login { user, password }) = login_in_url(self.client, self.request) {
+            let password = password.or_else(|| self.asked_password.map(Into::into));
+            headers.extend(authorization(&Login { user, password }));
         }
         if let Some(from_hook) = self.from_hook {
             headers.extend(from_hook.clone());
@@ -154,22 +155,27 @@ impl Outgoing<'_> {
         }
         headers
     }
+}
 
-    pub fn login_in_url(&self) -> Option<Login> {
-        Some(asked_password::completed(self.client, self.request, self.given_login_in_url()?))
+/// The login that the URL names, or else the listed URL, with its gaps filled.
+pub fn login_in_url(client: &Client, Request { url, item, has_left_origin, .. }: Request<'_>) -> Option<Login> {
+    let own = Login::of_url(url);
+    if has_left_origin {
+        // It is this URL's own, so it was meant for this host.
+        return own;
     }
-
-    fn given_login_in_url(&self) -> Option<Login> {
-        let Request { url, item, has_left_origin, .. } = self.request;
-        if has_left_origin {
-            // It is this URL's own, so it was meant for this host.
-            return Login::of_url(url);
-        }
-        let listed = item.location.url();
-        let login = Login::of_url(url)
-            .or_else(|| Login::of_url(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
-        let Options { dialer, headers, .. } = &*self.client.options;
-        (!headers.contains_key(header::AUTHORIZATION))
-            .then(|| dialer.login(url.host_str().unwrap_or_default(), login, false))
+    let Options { dialer, headers, .. } = &*client.options;
+    let listed =
+        item.location.url().and_then(|listed| Login::of_url(listed).filter(|_| listed.origin() == url.origin()));
+    if (own.is_none() && listed.is_none()) || headers.contains_key(header::AUTHORIZATION) {
+        return None;
     }
+    let host = url.host_str().unwrap_or_default();
+    let listed = dialer.login(host, listed.unwrap_or_default(), false);
+    Some(match own {
+        None => listed,
+        Some(own) if own.user == listed.user => own.or(&listed),
+        // The server chose this user, and the guard of the secrets saw only the listed one.
+        Some(own) => dialer.login(host, own, true),
+    })
 }

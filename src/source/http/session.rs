@@ -7,7 +7,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use http::{HeaderMap, Method, StatusCode};
 
-use super::asked_password;
+use super::asked_password::AskedPassword;
 use super::challenge::Challenge;
 use super::client::{Client, Origin, endpoint_of};
 use super::coding::named_coding;
@@ -172,25 +172,39 @@ impl HttpSession {
 
     async fn send(&self, question: Question, request: Request<'_>, from_hook: Option<&HeaderMap>) -> Result<Response> {
         let Self { client, base_headers: base, origin, .. } = self;
+        let mut asked = AskedPassword::of(client, request, from_hook).await?;
         let (mut challenge, mut renewals) = (origin.challenge.lock().clone(), 0);
-        loop {
+        let response = loop {
             let Question { method, offers_compression } = question.clone();
-            let outgoing =
-                Outgoing { client, base, method, request, from_hook, offers_compression, challenge: &challenge };
-            let lacking = outgoing.login_in_url().and_then(|login| asked_password::lacking(request, &login));
+            let outgoing = Outgoing {
+                client,
+                base,
+                method,
+                request,
+                from_hook,
+                asked_password: asked.text.as_deref(),
+                offers_compression,
+                challenge: &challenge,
+            };
             let response = self.send_once(&outgoing).await?;
-            if response.status != StatusCode::UNAUTHORIZED || renewals == MOST_RENEWALS {
-                return Ok(response);
+            if renewals > 0 {
+                // Any sooner, another request could spend the nonce's first count.
+                *origin.challenge.lock() = challenge.clone();
             }
-            let has_new_password = renewals == 0 && asked_password::is_given(client, lacking).await?;
+            if response.status != StatusCode::UNAUTHORIZED || renewals == MOST_RENEWALS {
+                break response;
+            }
             let next = Challenge::of(&response.headers);
-            if !(has_new_password || (outgoing.has_login() && next.improves_on(&challenge, renewals > 0))) {
-                return Ok(response);
+            let has_better_form = outgoing.has_login() && next.improves_on(&challenge, renewals > 0);
+            if !(asked.ask().await? || has_better_form) {
+                break response;
             }
             response.drain().await;
+            asked.wait_for_turn().await?;
             (challenge, renewals) = (Arc::new(next), renewals + 1);
-            *origin.challenge.lock() = challenge.clone();
-        }
+        };
+        asked.judge(response.status);
+        Ok(response)
     }
 
     async fn send_once(&self, outgoing: &Outgoing<'_>) -> Result<Response> {

@@ -12,6 +12,11 @@ use crate::source::compression::Compression;
 pub trait Route: Send + Sync {
     /// It keeps its own time, since a jump host may have questions for the user.
     async fn open(&self) -> Result<Arc<dyn Carrier>>;
+
+    /// Tells it from other routes, and holds no secret. `None` for the direct one.
+    fn name(&self) -> Option<String> {
+        None
+    }
 }
 
 /// What one socket needs for as long as it is open. Dropping it lets go of that too.
@@ -23,6 +28,11 @@ pub trait Carrier: Send + Sync {
     /// Adds what it knows about why the socket did not come about.
     fn explain(&self, failure: Failure) -> Failure {
         failure
+    }
+
+    /// Whether it can carry further sockets.
+    fn is_shared(&self) -> bool {
+        false
     }
 
     /// Whatever no other socket needs has ended when this returns.

@@ -120,7 +120,7 @@ impl Reader<'_> {
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         for pattern in patterns {
             let pattern =
-                literal_home.ssh_file("").join(literal_home.expand_tilde(&self.found.expand(pattern, place)?));
+                literal_home.ssh_file("").join(literal_home.expand_tilde(&self.found.expand_for_path(pattern, place)?));
             let files = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|it| invalid(place, it.msg))?;
             for file in files {
                 let file = file.map_err(|error| invalid(place, &error.error().to_string()))?;

@@ -12,7 +12,7 @@ use crate::model::{Code, Failure, Result};
 
 const SYSTEM_KNOWN_HOSTS: &[&str] = if cfg!(unix) { &["/etc/ssh/ssh_known_hosts"] } else { &[] };
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Proxy {
     /// Nearest first.
     Jump(Vec<Hop>),
@@ -21,14 +21,14 @@ pub enum Proxy {
 }
 
 /// What becomes of the key of a host that has none on record.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum NewKeys {
     Refuse,
     Ask,
     Accept,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HostConfig {
     pub host: String,
     pub port: u16,
@@ -120,16 +120,20 @@ impl Found<'_> {
         }
     }
 
-    pub fn expand(&self, text: &str, place: &str) -> Result<String> {
-        let expanded = syntax::expand(text, true, |token| self.token(token));
-        expanded.ok_or_else(|| invalid(place, "a % token or a variable is not known"))
+    pub fn expand_for_path(&self, text: &str, place: &str) -> Result<String> {
+        self.expand(text, true, place)
     }
 
-    /// A URL may come from anyone. Quoting its parts would not do: the token may stand in quotes, or reach another shell.
     fn expand_for_proxy(&self, text: &str, place: &str) -> Result<String> {
+        self.expand(text, false, place)
+    }
+
+    /// A URL may come from anyone, and must choose neither a folder nor what a shell does. Quoting its parts would not
+    /// do: the token may stand in quotes, or reach another shell.
+    fn expand(&self, text: &str, has_variables: bool, place: &str) -> Result<String> {
         let Query { host, user, .. } = self.query;
-        let mut problem = "a % token is not known".to_owned();
-        let expanded = syntax::expand(text, false, |token| {
+        let mut problem = format!("a % token {}is not known", if has_variables { "or a variable " } else { "" });
+        let expanded = syntax::expand(text, has_variables, |token| {
             let value = self.token(token)?;
             let part = match token {
                 'h' | 'k' | 'n' if value.contains(host) && !syntax::is_plain_host(host) => "host",
@@ -191,7 +195,7 @@ impl Found<'_> {
     }
 
     fn path(&self, text: &str, place: &str) -> Result<PathBuf> {
-        Ok(self.query.home.expand_tilde(&self.expand(text, place)?))
+        Ok(self.query.home.expand_tilde(&self.expand_for_path(text, place)?))
     }
 
     fn paths(&self, keyword: &str, usual: Vec<PathBuf>) -> Result<Vec<PathBuf>> {

@@ -114,7 +114,10 @@ impl HostKeys {
             PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
         };
-        let key = PublicKey::new(key.clone(), "");
+        self.check_key(PublicKey::new(key.clone(), ""), certificate)
+    }
+
+    pub fn check_key(&self, key: PublicKey, certificate: Option<&Certificate>) -> std::result::Result<(), Refusal> {
         let Some((problem, is_new)) = self.problem_with(&key, certificate) else { return Ok(()) };
         let (name, kind, fingerprint) = (&self.name, key.algorithm(), key.fingerprint(HashAlg::Sha256));
         let shown = quote(format!("{name}, {kind} {fingerprint}").as_bytes());

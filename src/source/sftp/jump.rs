@@ -4,14 +4,14 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use russh::ChannelOpenFailure;
+use russh::{Channel, ChannelOpenFailure};
 use tokio::sync::Mutex;
 
 use super::carrier::{Carrier, Route};
 use super::server::SshServer;
 use super::transport::Transport;
 use crate::model::{Code, Failure, Fault, Result};
-use crate::net::{Dialer, Stream};
+use crate::net::{Account, Dialer, Stream};
 use crate::source::compression::Compression;
 use crate::source::quote::quote;
 
@@ -44,7 +44,7 @@ impl JumpHost {
         if let Some((_, failure)) = latest.failure.as_ref().filter(|(time, _)| *time > since) {
             return Err(failure.clone());
         }
-        let opened = self.server.open(|transport| async { Ok(transport) }).await;
+        let opened = self.server.open(|transport| async { Ok(Arc::new(transport)) }).await;
         let link = opened.map(|transport| Arc::new(Link { name: self.name.clone(), transport }));
         let link = link.map_err(|failure| at_jump_host(&self.name, failure));
         latest.link = link.as_ref().map(Arc::downgrade).unwrap_or_default();
@@ -67,22 +67,42 @@ impl Route for JumpHost {
         }
         Ok(self.link(Some(&link)).await?.0)
     }
+
+    fn name(&self) -> Option<String> {
+        let Account { user, host, port, via, .. } = self.server.account();
+        let before = via.map(|via| via + ",").unwrap_or_default();
+        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        Some(format!("{before}{user}@{host}:{port}"))
+    }
 }
 
 struct Link {
     name: String,
-    transport: Transport,
+    transport: Arc<Transport>,
+}
+
+/// A forward that is still opening holds the transport, and must not keep it open.
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.transport.cut();
+    }
 }
 
 #[async_trait]
 impl Carrier for Link {
     async fn dial(&self, _: &Dialer, host: &str, port: u16, compression: &Compression) -> Result<Box<dyn Stream>> {
         let began = Instant::now();
-        // The origin is the one that `ssh -W` names.
-        let refusal = match self.transport.ssh.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65535).await {
-            Ok(channel) => {
+        let (transport, target) = (self.transport.clone(), host.to_owned());
+        // In a task of its own, so that a channel that comes too late is closed, as only a stream is when dropped.
+        let opening = tokio::spawn(async move {
+            // The origin is the one that `ssh -W` names.
+            let channel = transport.ssh.channel_open_direct_tcpip(target, port.into(), "127.0.0.1", 65535).await;
+            channel.map(Channel::into_stream)
+        });
+        let refusal = match opening.await.map_err(|_| Failure::closed())? {
+            Ok(stream) => {
                 compression.note_round_trip(began.elapsed());
-                return Ok(Box::new(channel.into_stream()));
+                return Ok(Box::new(stream));
             }
             Err(russh::Error::ChannelOpenFailure(refusal)) => refusal,
             Err(_) => return Err(at_jump_host(&self.name, self.transport.ended().await)),
@@ -94,6 +114,10 @@ impl Carrier for Link {
         };
         let message = format!("The jump host {} {problem} to {} port {port}", self.name, quote(host.as_bytes()));
         Err(Failure::new(code, message).with_fault(fault))
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 
     async fn close(self: Arc<Self>) {

@@ -5,7 +5,6 @@ use std::path::Path;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use parking_lot::Mutex;
 use russh::keys::{Algorithm, PublicKey};
 
 use super::config_syntax::matches_list;
@@ -43,14 +42,9 @@ pub fn keys_for<'a>(text: &'a str, file: &'a str, name: &'a str) -> impl Iterato
     })
 }
 
-/// Unless the key is there already. It blocks.
+/// It blocks.
 pub fn add(file: &Path, name: &str, key: &PublicKey, is_hashed: bool) -> Result<()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
     let text = home::read_text(file)?.unwrap_or_default();
-    if keys_for(&text, "", name).any(|it| it.marker == Marker::None && it.key.key_data() == key.key_data()) {
-        return Ok(());
-    }
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     home::append(file, &format!("{line_end}{}\n", line_for(&if is_hashed { hash(name) } else { name.into() }, key)))
 }

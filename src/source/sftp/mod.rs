@@ -20,7 +20,6 @@ mod identities;
 mod jump;
 mod known_hosts;
 mod login;
-mod login_gate;
 mod lookup;
 mod newcomers;
 mod packet;
@@ -35,6 +34,7 @@ mod socket;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod verdict;
 
 use std::collections::HashMap;
 use std::sync::Arc;

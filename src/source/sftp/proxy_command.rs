@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use aws_lc_rs::digest::{SHA256, digest};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
@@ -80,6 +81,12 @@ impl Route for ProxyCommand {
         let context =
             || format!("Cannot start {} for the ProxyCommand in {}", quote(self.shell.as_bytes()), self.place);
         Ok(Arc::new(self.start().map_err(|error| Failure::caused_by(Code::Proxy, &context(), &error))?))
+    }
+
+    fn name(&self) -> Option<String> {
+        let hash = digest(&SHA256, self.line.as_bytes());
+        let mark: String = hash.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        Some(format!("ProxyCommand {mark}"))
     }
 }
 
@@ -183,10 +190,11 @@ impl Carrier for Running {
     }
 }
 
+/// There is no time for grace: after an abort, Node may exit before any task runs again.
 impl Drop for Running {
     fn drop(&mut self) {
         let process = self.process.clone();
-        process.hang_up();
+        let _ = process.child.lock().kill();
         self.thread.spawn(async move { process.reap().await });
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use russh::{AlgorithmKind, MethodKind};
 
 use super::algorithms::Purpose;
@@ -15,13 +16,13 @@ use super::host_key::{HostKeys, Offer};
 use super::identities::{self, Identity};
 use super::known_hosts::is_same_kind;
 use super::login::{Credential, Login};
-use super::login_gate::{self, LoginGate};
 use super::newcomers::Newcomers;
 use super::session::Shared;
 use super::settings::Settings;
 use super::transport::{Terms, Transport};
+use super::verdict;
 use crate::model::{Code, Failure, Fault, Result};
-use crate::net::{self, Account, Questions};
+use crate::net::{self, Account, LoginGate, Questions, Turn};
 use crate::source::Endpoint;
 use crate::source::compression::Compression;
 
@@ -56,8 +57,9 @@ pub struct SshServer {
     /// What worked for the first session. Later ones go straight to it.
     offer: OnceLock<Offer>,
     credentials: OnceLock<Vec<Credential>>,
-    /// Without a password that was asked for, and with it.
-    login_gates: [LoginGate; 2],
+    login_gate: LoginGate,
+    /// The login to its jump host, for as long as the pool may try again.
+    kept_carrier: Mutex<Option<Arc<dyn Carrier>>>,
     pub shared: Arc<Shared>,
 }
 
@@ -97,7 +99,8 @@ impl SshServer {
             lacks_password: false.into(),
             offer: OnceLock::new(),
             credentials: OnceLock::new(),
-            login_gates: Default::default(),
+            login_gate: LoginGate::default(),
+            kept_carrier: Mutex::default(),
             shared: Arc::new(Shared { compression: Compression::new(compress), logins: 0.into() }),
             context,
             config,
@@ -107,13 +110,28 @@ impl SshServer {
     }
 
     /// Logs in, and lets `start` finish within the same time limit.
-    ///
-    /// The user is asked between two sockets, so neither our limit nor the server's runs meanwhile.
     pub async fn open<T, F: Future<Output = Result<T>>>(&self, start: impl Fn(Transport) -> F) -> Result<T> {
+        let opened = self.try_everything(start).await;
+        let may_pass = opened.as_ref().is_err_and(|it| !matches!(it.fault, Fault::Permanent | Fault::Untrusted));
+        let needless = self.kept_carrier.lock().take_if(|_| !may_pass);
+        if let Some(carrier) = needless {
+            carrier.close().await;
+        }
+        opened
+    }
+
+    async fn open_route(&self) -> Result<Arc<dyn Carrier>> {
+        let carrier = self.route.open().await?;
+        *self.kept_carrier.lock() = carrier.is_shared().then(|| carrier.clone());
+        Ok(carrier)
+    }
+
+    /// The user is asked between two sockets, so neither our limit nor the server's runs meanwhile.
+    async fn try_everything<T, F: Future<Output = Result<T>>>(&self, start: impl Fn(Transport) -> F) -> Result<T> {
         let offer = self.offer.get().cloned().unwrap_or_else(|| self.host_keys.offer(&self.config.algorithms));
         let asked_password = self.context.questions.known_password(self.account()).filter(|_| self.may_ask());
         let mut findings = Findings { offer, first_mismatch: None, asked_password };
-        let mut carrier = self.route.open().await?;
+        let mut carrier = self.open_route().await?;
         loop {
             let mut refusal = None;
             let failure = match self.try_once(&carrier, &findings, &mut refusal, &start).await {
@@ -123,7 +141,7 @@ impl SshServer {
             // The old one is kept until then, so that the login to a jump host lasts.
             let next = async {
                 self.prepare_retry(failure, refusal, &mut findings).await?;
-                self.route.open().await
+                self.open_route().await
             };
             let next = next.await;
             carrier.close().await;
@@ -154,17 +172,16 @@ impl SshServer {
             let connected = Transport::connect(stream, carrier.clone(), terms).await;
             let mut transport = connected.map_err(|it| Failure::from(&*refusal.insert(it)))?;
             let _ = self.offer.set(offer.clone());
+            let turn = self.turn(since, asked_password.is_some()).await?;
             let login = self.log_in(&mut transport, asked_password.as_ref(), &awaits_verdict);
-            let has_password = || self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
-            let gate = &self.login_gates[usize::from(asked_password.is_some())];
-            gate.run(since, has_password, &awaits_verdict, login).await?;
+            verdict::record(turn, &awaits_verdict, login).await?;
             start(transport).await
         };
         let name = format!("{host} port {port}");
         let outcome = dialer.in_time(&name, steps).await.map_err(|failure| carrier.explain(failure));
         outcome.map_err(|failure| match failure.code {
             Code::ConnectionFailed if awaits_verdict.load(Relaxed) && self.credentials.get().is_none() => {
-                login_gate::unanswered()
+                verdict::unanswered()
             }
             // It is all that a server does to say that too many are logging in.
             Code::ConnectionLost => Failure {
@@ -175,6 +192,19 @@ impl SshServer {
             Code::BadResponse => failure.with_fault(Fault::Permanent),
             _ => failure,
         })
+    }
+
+    async fn turn(&self, opening_since: Instant, is_asked: bool) -> Result<Turn> {
+        let of_account = || self.context.questions.gate(self.account());
+        if self.is_jump_host && (is_asked || self.password.is_some()) {
+            // The pool sees only the servers behind it, and would let each of them send a refused password again.
+            return of_account().turn_until(|| usize::MAX, None).await;
+        }
+        let gate = if is_asked { of_account() } else { self.login_gate.clone() };
+        let has_password =
+            || is_asked || self.credentials.get().is_some_and(|it| it.iter().any(Credential::is_password));
+        // A password may be good only once, so the second login with it goes alone too.
+        gate.turn_until(|| 1 + usize::from(has_password()), Some(opening_since)).await
     }
 
     /// Fails unless it has found something new to try.
@@ -223,9 +253,10 @@ impl SshServer {
         self.config.asks_for_password && self.lacks_password.load(Relaxed)
     }
 
-    fn account(&self) -> Account {
-        let HostConfig { host, port, .. } = &self.config;
-        Account { scheme: "sftp".into(), host: host.clone(), port: *port, user: self.user.clone() }
+    pub fn account(&self) -> Account {
+        let HostConfig { host, port, host_key_alias, .. } = &self.config;
+        let account = Account::new("sftp", host, *port, self.user.as_bytes());
+        Account { host_key_alias: host_key_alias.clone(), via: self.route.name(), ..account }
     }
 
     async fn log_in(

@@ -122,11 +122,15 @@ impl Transport {
             self.ended().await
         };
         let _ = tokio::time::timeout(LONGEST_GOODBYE, goodbye).await;
-        self.closer.close();
-        let carrier = self.carrier.lock().take();
-        if let Some(carrier) = carrier {
+        if let Some(carrier) = self.cut() {
             carrier.close().await;
         }
+    }
+
+    /// Closes the socket at once, and lets go of what has carried it.
+    pub fn cut(&self) -> Option<Arc<dyn Carrier>> {
+        self.closer.close();
+        self.carrier.lock().take()
     }
 }
 
