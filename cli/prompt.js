@@ -57,7 +57,8 @@ async function read(input, prompt, isSecret, until) {
   const lines = require('readline').createInterface({ input, terminal: isSecret })
   reader = lines.on('SIGINT', () => {
     endQuestions()
-    process.kill(process.pid, 'SIGINT')
+    // A real signal could arrive after the login has failed for want of an answer.
+    if (!process.emit('SIGINT', 'SIGINT')) process.kill(process.pid, 'SIGINT')
   })
   process.stderr.write(prompt)
   let answer
