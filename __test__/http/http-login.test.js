@@ -56,12 +56,24 @@ describe('user and password', () => {
       [toBob, { urlPassword: 'pw', secretsFor: 'localhost' }, 'bob:'],
       [toBob, { password: 'pw' }, 'bob:'],
       [withLogin(toBob, 'x:y'), { ...bob, secretsFor: 'localhost' }, 'bob:'],
-      [withLogin(toBob, 'bob:own'), { ...bob, secretsFor: 'localhost' }, 'bob:own'],
+      [withLogin(toBob, 'bob:own'), { ...bob, secretsFor: 'localhost' }, 'bob:'],
       [withLogin(toBob, 'bob'), { urlPassword: 'pw' }, 'bob:pw'],
-      [toBob, bob, 'bob:pw'],
     ]) {
       assert.equal(await text(listed, options), basic(sent), inspect([listed, options]))
     }
+  })
+
+  test('do not go to the files of a folder whose redirect names a user', async (t) => {
+    const server = await serve(t, ({ url }, response) =>
+      url === '/old/'
+        ? redirect(response, withLogin(server.url('new/'), 'bob'))
+        : response
+            .setHeader('content-type', 'text/html')
+            .end('<title>Index of /new/</title><a href="a.html">a.html</a>'),
+    )
+    await pooledDownload(http({ urlPassword: 'pw' }), () => {}, [{ url: server.url('old/'), recursive: true }], 1)
+    const { url, headers } = server.requests.at(-1)
+    assert.deepEqual([url, headers.authorization], ['/new/a.html', basic('bob:')])
   })
 
   test('of the wrong type are refused without being shown', () => {

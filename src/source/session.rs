@@ -169,7 +169,7 @@ pub struct Request<'a> {
     /// The item's URL, or where redirects have led.
     pub url: &'a Url,
     pub item: &'a Item,
-    /// Whether a redirect has led to another endpoint. It stays set if one leads back.
+    /// Whether a redirect has led to another endpoint or user. It stays set if one leads back.
     pub has_left_origin: bool,
     /// Only for `read`.
     pub part: Option<Part<'a>>,

@@ -10,6 +10,7 @@ use super::address::Address;
 use super::meter::Meter;
 use super::rules::FileRules;
 use crate::model::{Code, Failure, Item, Location, Version, Zone, place};
+use crate::net::Login;
 use crate::source::{Content, Listing, ListingBudget, Pacer, Part, Reply, Request, Session, Unpaced, joined};
 
 /// How much of its neighbours' bytes a request brings too, to be compared.
@@ -310,9 +311,15 @@ impl<'a> Link<'a> {
             return Err(Failure::new(Code::Redirect, message).into());
         }
         let result = self.stay_for(&url);
-        self.route.has_left_origin |= result.is_err();
+        self.route.has_left_origin |= result.is_err() || self.names_other_user(&url);
         (self.route.target, self.route.alias) = (Some(url.into()), None);
         result
+    }
+
+    /// A login without a password is completed from the options, but the guard of the secrets saw only the listed one.
+    fn names_other_user(&self, url: &Url) -> bool {
+        let listed = self.item.location.url().and_then(Login::of_url);
+        Login::of_url(url).is_some_and(|login| login.password.is_none() && Some(login) != listed)
     }
 
     /// Stops unless the URL is this session's to ask for.

@@ -2,7 +2,7 @@
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Uri};
-use url::Position;
+use url::{Position, Url};
 
 use super::challenge::{self, Challenge};
 use super::client::{Client, Options};
@@ -159,23 +159,14 @@ impl Outgoing<'_> {
 
 /// The login that the URL names, or else the listed URL, with its gaps filled.
 pub fn login_in_url(client: &Client, Request { url, item, has_left_origin, .. }: Request<'_>) -> Option<Login> {
-    let own = Login::of_url(url);
     if has_left_origin {
         // It is this URL's own, so it was meant for this host.
-        return own;
+        return Login::of_url(url);
     }
+    let listed = item.location.url();
+    let login = Login::of_url(url)
+        .or_else(|| Login::of_url(listed?).filter(|_| listed.map(Url::origin) == Some(url.origin())))?;
     let Options { dialer, headers, .. } = &*client.options;
-    let listed =
-        item.location.url().and_then(|listed| Login::of_url(listed).filter(|_| listed.origin() == url.origin()));
-    if (own.is_none() && listed.is_none()) || headers.contains_key(header::AUTHORIZATION) {
-        return None;
-    }
-    let host = url.host_str().unwrap_or_default();
-    let listed = dialer.login(host, listed.unwrap_or_default(), false);
-    Some(match own {
-        None => listed,
-        Some(own) if own.user == listed.user => own.or(&listed),
-        // The server chose this user, and the guard of the secrets saw only the listed one.
-        Some(own) => dialer.login(host, own, true),
-    })
+    (!headers.contains_key(header::AUTHORIZATION))
+        .then(|| dialer.login(url.host_str().unwrap_or_default(), login, false))
 }
