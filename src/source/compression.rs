@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use flate2::{Compress, FlushCompress};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Body;
@@ -26,12 +27,15 @@ const READING: Duration = Duration::from_millis(400);
 const FIRST_TRIAL: Duration = Duration::from_secs(5);
 const SAMPLE: usize = 4096;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(20);
+/// TCP takes this long to bring a first 64 KiB.
+const ROUND_TRIPS_TO_FIRST_DATA: u32 = 3;
 const LEAST_SAVING: f64 = 0.05;
 
 pub struct Compression {
     /// The user's `compress`.
     pub wish: Option<bool>,
     findings: Mutex<Findings>,
+    first_sample: Notify,
 }
 
 struct Findings {
@@ -84,12 +88,22 @@ impl Compression {
             settled_at: now,
             changes: 0,
         };
-        Arc::new(Self { wish, findings: findings.into() })
+        Arc::new(Self { wish, findings: findings.into(), first_sample: Notify::new() })
     }
 
     pub fn is_on(&self) -> bool {
         let findings = self.findings.lock();
         !findings.is_broken && self.wish.unwrap_or_else(|| findings.is_on())
+    }
+
+    /// For a protocol that agrees on it for a whole session. If the first data is on its way, that is worth a wait.
+    pub async fn is_on_for_session(&self, round_trip: Duration) -> bool {
+        let sampled = self.first_sample.notified();
+        let is_blind = |findings: &Findings| findings.pays && findings.saving.is_none() && findings.requests > 0;
+        if self.wish.is_none() && is_blind(&self.findings.lock()) {
+            let _ = tokio::time::timeout(round_trip * ROUND_TRIPS_TO_FIRST_DATA, sampled).await;
+        }
+        self.is_on()
     }
 
     /// Dials the server, and notes how far away it is.
@@ -107,7 +121,6 @@ impl Compression {
         findings.pays &= time > NEAR || findings.changes + findings.readings > 0;
     }
 
-    /// For a protocol that agrees on it for a whole session.
     pub fn is_worth_replacing(&self, is_compressed: bool) -> bool {
         let findings = self.findings.lock();
         let is_harmless = is_compressed && findings.speed < COMPRESSOR_SPEED / 2.0 && findings.pays;
@@ -222,7 +235,12 @@ impl Body for Observed {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let Observation { of, is_compressed } = &self.observation;
         let chunk = self.body.chunk().await.inspect_err(|failure| of.findings.lock().is_broken |= failure.taints)?;
-        of.findings.lock().receive(chunk.as_deref().unwrap_or_default(), *is_compressed);
+        let findings = &mut *of.findings.lock();
+        let was_blind = findings.saving.is_none();
+        findings.receive(chunk.as_deref().unwrap_or_default(), *is_compressed);
+        if was_blind {
+            of.first_sample.notify_waiters();
+        }
         Ok(chunk)
     }
 

@@ -162,11 +162,12 @@ impl SshServer {
         let steps = async {
             let (since, compression) = (Instant::now(), &self.shared.compression);
             let stream = carrier.dial(dialer, host, *port, compression).await?;
+            let prefers_compression = compression.is_on_for_session(since.elapsed()).await;
             let terms = Terms {
                 host_keys: self.host_keys.clone(),
                 offer: offer.clone(),
                 algorithms,
-                prefers_compression: compression.is_on(),
+                prefers_compression,
                 is_for_sftp: !self.is_jump_host,
             };
             let connected = Transport::connect(stream, carrier.clone(), terms).await;
