@@ -46,6 +46,8 @@ const JUMP_HOST_ADVICE = {
  */
 function adviceFor({ code, status, reason, remedy, retryAfter }, url, flags) {
   if (/^At the jump host/.test(reason)) return JUMP_HOST_ADVICE[code]
+  if (remedy === 'secretsFor' && process.env.POOLED_DOWNLOAD_PASSWORD)
+    return `POOLED_DOWNLOAD_PASSWORD counts as one. ${ADVICE[remedy]}`
   if (remedy) return ADVICE[remedy]
   if (/not sent in the clear/.test(reason)) return 'List this URL with TLS too, or fetch it in a run of its own'
   if (code === 'ERR_LOGIN' && /none was given/.test(reason)) return 'Give it with --password-file or --netrc'

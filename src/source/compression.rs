@@ -127,6 +127,15 @@ impl Compression {
         self.wish.is_none() && is_compressed != findings.is_on() && !is_harmless && findings.settled_at < Instant::now()
     }
 
+    fn receive(&self, chunk: &[u8], is_compressed: bool) {
+        let findings = &mut *self.findings.lock();
+        let was_blind = findings.saving.is_none();
+        findings.receive(chunk, is_compressed);
+        if was_blind {
+            self.first_sample.notify_waiters();
+        }
+    }
+
     /// Before a request is made.
     pub fn observe(self: &Arc<Self>, is_compressed: bool) -> Observation {
         let findings = &mut *self.findings.lock();
@@ -235,12 +244,7 @@ impl Body for Observed {
     async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let Observation { of, is_compressed } = &self.observation;
         let chunk = self.body.chunk().await.inspect_err(|failure| of.findings.lock().is_broken |= failure.taints)?;
-        let findings = &mut *of.findings.lock();
-        let was_blind = findings.saving.is_none();
-        findings.receive(chunk.as_deref().unwrap_or_default(), *is_compressed);
-        if was_blind {
-            of.first_sample.notify_waiters();
-        }
+        of.receive(chunk.as_deref().unwrap_or_default(), *is_compressed);
         Ok(chunk)
     }
 
@@ -287,6 +291,20 @@ mod tests {
     async fn text_on_a_link_that_is_faster_than_the_compressor_is_not() {
         assert_eq!(share_compressed(Duration::ZERO, [120e6, 30e6], 3).await, 0.0);
         assert!(share_compressed(FAR, [120e6, 30e6], 3).await < 0.03);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_new_session_waits_a_little_for_data_that_is_on_its_way() {
+        for (round_trips, is_on) in [(2, false), (4, true)] {
+            let compression = Compression::new(None);
+            let _observation = compression.observe(true);
+            let noise: Vec<u8> = (0..SAMPLE as u64).map(|seed| fastrand::Rng::with_seed(seed).u8(..)).collect();
+            let arrival = async {
+                tokio::time::sleep(FAR * round_trips).await;
+                compression.receive(&noise, true);
+            };
+            assert_eq!(tokio::join!(compression.is_on_for_session(FAR), arrival).0, is_on);
+        }
     }
 
     #[tokio::test(start_paused = true)]
