@@ -55,10 +55,10 @@ function esbuild(project, command) {
   return run(project, path.join(ROOT, 'node_modules/.bin', program), ...args)
 }
 
-for (const [format, extension] of Object.entries({ cjs: 'js', esm: 'mjs' })) {
+for (const [format, extension] of Object.entries({ cjs: 'cjs', esm: 'mjs' })) {
   test(`esbuild, with the package external, as ${format}`, async (t) => {
     const project = newProject(t)
-    await esbuild(project, `${documented('--external').trim()} --format=${format} --out-extension:.js=.${extension}`)
+    await esbuild(project, documented('--external').replace('=esm', `=${format}`).replace('build/app.mjs', `build/app.${extension}`))
     await assertRuns(t, deploy(t, project, 'build', 'node_modules'), `build/app.${extension}`)
   })
 }
@@ -66,14 +66,14 @@ for (const [format, extension] of Object.entries({ cjs: 'js', esm: 'mjs' })) {
 test('esbuild, with the binary copied', async (t) => {
   const project = newProject(t)
   await esbuild(project, documented('=copy'))
-  await assertRuns(t, deploy(t, project, 'build'), 'build/app.js')
+  await assertRuns(t, deploy(t, project, 'build'), 'build/app.cjs')
 })
 
 for (const setting of [`--external:${PLATFORM_PACKAGE}`, '--loader:.node=file', '--loader:.node=empty']) {
   test(`a bundle that lacks the binary, after ${setting}, says what to do`, async (t) => {
     const project = newProject(t)
     await esbuild(project, documented('=copy').replace('--loader:.node=copy', setting))
-    const { code, stderr } = await start(process.execPath, ['build/app.js'], { cwd: deploy(t, project, 'build') }).done
+    const { code, stderr } = await start(process.execPath, ['build/app.cjs'], { cwd: deploy(t, project, 'build') }).done
     assert.equal(code, 1)
     assert.match(stderr, /^Error: .*cannot load its native addon.*mark pooled-download as external/m)
     assert.match(stderr, /\[cause\]/)
