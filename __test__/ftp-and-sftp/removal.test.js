@@ -9,7 +9,7 @@ const { jsonLines, workspace } = require('../support/cli.js')
 const { DROP_BOXES } = require('../support/drop-boxes.js')
 const { serveFtp } = require('../support/ftp-server.js')
 const { raise } = require('../support/pool.js')
-const { assertFolder, folderWith, rejectionOf, sleep, tempDir, until } = require('../support/util.js')
+const { assertFolder, folderWith, range, rejectionOf, sleep, tempDir, until } = require('../support/util.js')
 
 const REMOVING = { removeSource: true, stillFor: 50 }
 const codesOf = async (run) => (await rejectionOf(run)).errors.map(({ cause }) => cause.code ?? cause.name)
@@ -152,6 +152,16 @@ describe('an FTP server', { concurrency: true }, () => {
     const run = empty(t, [folder(server, 'a')], { removeSource: true, retries: 2, stopOnError: false })
     assert.deepEqual([await codesOf(run), server.files], [['ERR_NOT_REMOVED'], { 'a/reused': 'a second upload' }])
     assert.equal(server.sent('DELE').length, 2)
+  })
+
+  test('that is a mailbox is not listed again for each file', async (t) => {
+    const server = await DROP_BOXES.FTP(t, Object.fromEntries(range(100).map((name) => [`a/${name}`, 'x'])), {
+      isMailbox: true,
+    })
+    server.files['a/stays'] = 's'
+    await empty(t, [{ ...folder(server, 'a'), exclude: 'stays' }], { removeSource: true })
+    assert.deepEqual(server.files, { 'a/stays': 's' })
+    assert.ok(server.sent('MLSD').length < 50, `${server.sent('MLSD').length} listings`)
   })
 
   test('that has locked a file is not said to have lost it', async (t) => {

@@ -208,11 +208,13 @@ describe('a name that is refused', { concurrency: true }, () => {
     assert.deepEqual(methodsOf(server), ['HEAD', 'GET'])
   })
 
-  test('for good leaves a small file beside it', async (t) => {
-    const { bytes, folder, run } = await setUp(t, 100)
-    assert.deepEqual(await run(failing('rename,renameat:error=EACCES')), ['ERR_WRITE EACCES'])
-    assertFolder(folder, { a: 'old', [filesIn(folder).find((name) => name.startsWith('a.kept-'))]: bytes })
-  })
+  for (const calls of ['rename,renameat', `${renames},linkat`]) {
+    test(`for good by ${calls} leaves a small file beside it`, async (t) => {
+      const { bytes, folder, run } = await setUp(t, 100)
+      assert.deepEqual(await run(failing(`${calls}:error=EACCES`)), ['ERR_WRITE EACCES'])
+      assertFolder(folder, { a: 'old', [filesIn(folder).find((name) => name.startsWith('a.kept-'))]: bytes })
+    })
+  }
 
   test('for good leaves a large file for the next run, which checks that it is current', async (t) => {
     const { bytes, folder, server, run } = await setUp(t, LARGE)

@@ -58,7 +58,10 @@ function esbuild(project, command) {
 for (const [format, extension] of Object.entries({ cjs: 'cjs', esm: 'mjs' })) {
   test(`esbuild, with the package external, as ${format}`, async (t) => {
     const project = newProject(t)
-    await esbuild(project, documented('--external').replace('=esm', `=${format}`).replace('build/app.mjs', `build/app.${extension}`))
+    await esbuild(
+      project,
+      documented('--external').replace('=esm', `=${format}`).replace('build/app.mjs', `build/app.${extension}`),
+    )
     await assertRuns(t, deploy(t, project, 'build', 'node_modules'), `build/app.${extension}`)
   })
 }

@@ -1,5 +1,5 @@
 //! The labels of a folder's files, where those can have no attributes: a hidden file that lines are added to.
-//! It is never flushed, since a label that is lost costs only a comparison.
+//! It is not flushed for a download, since a label that is lost costs only a comparison.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -15,12 +15,15 @@ use super::hashes::fingerprint;
 use super::label::Label;
 use super::opening::{open_options, open_to_write};
 use super::spelling::fold;
+use super::system;
 
 pub const NAME: &str = ".pooled-download-labels";
 const NEXT_NAME: &str = ".pooled-download-labels.new";
 const LONGEST_LINE: u64 = 1024;
-/// A shorter book is never rewritten.
-const FEW_LINES: usize = 1024;
+/// A shorter book is never rewritten. It is about a thousand lines.
+const FEW_BYTES: u64 = 150_000;
+/// Several runs may note one name at once, and all but one take that back.
+const MOST_NOTES_OF_A_NAME: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Note {
@@ -37,7 +40,7 @@ fn key_of(name: &str) -> Key {
 
 #[derive(Default)]
 struct Pages {
-    /// The latest last. A name may have two, since a note is made before it is known that its file gets the name.
+    /// The latest last. A name may have several, since a note is made before it is known that its file gets the name.
     notes: HashMap<u64, Vec<(u64, Note)>>,
     /// The file that was read, and how far.
     inode: u64,
@@ -71,9 +74,12 @@ fn parse(line: &[u8]) -> Option<(Key, Note, bool)> {
 impl Pages {
     fn take_in(&mut self, (folded, exact): Key, note: Note, stands: bool) {
         let notes = self.notes.entry(folded).or_default();
-        notes.retain(|other| *other != (exact, note));
-        notes.extend(stands.then_some((exact, note)));
-        if notes.iter().filter(|(name, _)| *name == exact).count() > 2 {
+        if stands {
+            notes.push((exact, note));
+        } else if let Some(place) = notes.iter().rposition(|other| *other == (exact, note)) {
+            notes.remove(place);
+        }
+        if notes.iter().filter(|(name, _)| *name == exact).count() > MOST_NOTES_OF_A_NAME {
             notes.remove(notes.iter().position(|(name, _)| *name == exact).unwrap_or(0));
         }
         notes.shrink_to_fit();
@@ -113,13 +119,10 @@ impl Pages {
 
     /// Once in a run, if most of its lines are of files that have been replaced or are gone.
     fn shorten(&mut self, dir: &Dir) -> io::Result<()> {
-        if std::mem::replace(&mut self.has_been_weighed, true) {
+        if std::mem::replace(&mut self.has_been_weighed, true) || dir.symlink_metadata(NAME)?.len() < FEW_BYTES {
             return Ok(());
         }
         self.catch_up(dir)?;
-        if self.lines < FEW_LINES {
-            return Ok(());
-        }
         let key = |entry: io::Result<cap_std::fs::DirEntry>| Ok(key_of(&entry?.file_name().to_string_lossy()).0);
         let present: HashSet<u64> = dir.entries()?.map(key).collect::<io::Result<_>>()?;
         let live = || self.notes.iter().filter(|(folded, _)| present.contains(folded));
@@ -155,6 +158,17 @@ impl Book {
     /// For a note whose file has not got the name after all.
     pub fn take_back(&self, dir: &Dir, name: &str, note: Note) {
         self.append(dir, &line_of(key_of(name), note, false));
+    }
+
+    /// So that this note alone stands for the name.
+    pub fn replace(&self, dir: &Dir, name: &str, note: Note) -> io::Result<()> {
+        let (key, pages) = (key_of(name), &mut *self.0.lock());
+        pages.catch_up(dir)?;
+        let others = pages.notes.get(&key.0).into_iter().flatten().filter(|(exact, _)| *exact == key.1);
+        let lines: String =
+            others.map(|(_, other)| line_of(key, *other, false)).chain([line_of(key, note, true)]).collect();
+        let mut file = open_to_write(dir, NAME, open_options().append(true).create(true))?;
+        file.write_all(lines.as_bytes()).and_then(|()| system::flush_file(&file))
     }
 
     /// If this fails, a later run goes by the file's stamp, or compares its bytes.
@@ -197,6 +211,18 @@ mod tests {
                 [("a", 20), ("A", 10), ("A", 20)].map(|(name, length)| owner(&reader, dir, name, length)),
                 [Some(1), Some(1), None]
             );
+        });
+    }
+
+    #[test]
+    fn runs_that_lose_a_name_take_back_only_their_own_notes() {
+        with_folder(|dir| {
+            let book = Book::default();
+            (0..3).for_each(|_| book.add(dir, "a", note(1, 10)));
+            (0..2).for_each(|_| book.take_back(dir, "a", note(1, 10)));
+            assert_eq!(owner(&book, dir, "a", 10), Some(1));
+            book.replace(dir, "a", note(2, 20)).unwrap();
+            assert_eq!(owner(&book, dir, "a", 10), Some(2));
         });
     }
 

@@ -113,7 +113,9 @@ impl Folders {
     fn book_of(&self, path: &str) -> Arc<Book> {
         let mut books = self.books.lock();
         if books.len() >= KEPT_BOOKS && !books.contains_key(path) {
-            books.clear();
+            let dropped = fastrand::usize(..books.len());
+            let dropped = books.keys().nth(dropped).cloned().unwrap_or_default();
+            books.remove(&dropped);
         }
         books.entry(path.into()).or_default().clone()
     }

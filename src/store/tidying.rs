@@ -1,11 +1,11 @@
 //! What the directory does for files that are to go, here or on their server. All of it blocks.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::book::Note;
-use super::label::Label;
+use super::label::{Label, since_epoch};
 
 use super::directory::Directory;
 use super::errors::{if_found, write_failure};
@@ -14,12 +14,25 @@ use super::found::Found;
 use super::{book, hashes, system};
 use crate::model::{Item, Result};
 
-pub struct Backdated(File, SystemTime);
+pub struct Backdated {
+    file: File,
+    own: SystemTime,
+}
+
+impl Backdated {
+    /// Whether the file has not got its own time back meanwhile.
+    pub fn holds(&self) -> bool {
+        self.file
+            .metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|now| since_epoch(now).as_secs() != since_epoch(self.own).as_secs())
+    }
+}
 
 impl Drop for Backdated {
     fn drop(&mut self) {
         // With the wrong time it is only compared again.
-        let _ = self.0.set_modified(self.1);
+        let _ = self.file.set_modified(self.own);
     }
 }
 
@@ -88,20 +101,31 @@ impl Directory {
         else {
             return Ok(());
         };
-        let edited = Label { length: u64::MAX, ..label };
-        if folder.open_to_touch(name).and_then(|file| edited.write(&file)).is_err() {
-            folder.book.add(&folder.dir, name, Note { label: edited, is_contested });
-            folder.book.take_back(&folder.dir, name, Note { label, is_contested });
-        }
-        Ok(())
+        let label = Label { length: u64::MAX, ..label };
+        let mark = || match folder.open_to_touch(name)? {
+            file if Label::read(&file).is_some() => {
+                system::while_writable(&file, || label.write(&file)).and_then(|()| system::flush_file(&file))
+            }
+            _ => folder.book.replace(&folder.dir, name, Note { label, is_contested }),
+        };
+        if_found(mark()).map(drop).map_err(cannot_write)
     }
 
     /// Gives a file an earlier time for a while. If its server then shows that too, the two are one file.
-    pub fn backdate(&self, path: &str) -> Option<Backdated> {
-        let file = self.0.folders.find(path).ok()??.open_to_touch(split(path).1).ok()?;
-        let time = file.metadata().and_then(|metadata| metadata.modified()).ok()?;
-        file.set_modified(time.checked_sub(Duration::from_secs(60))?).ok()?;
-        Some(Backdated(file, time))
+    pub fn backdate(&self, path: &str) -> Result<Backdated> {
+        let folder = self.0.folders.find(path)?;
+        let backdate = || {
+            let file = folder.ok_or(ErrorKind::NotFound)?.open_to_touch(split(path).1)?;
+            // Another run that does the same would put back the wrong time.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Err(ErrorKind::ResourceBusy.into());
+            }
+            let own = file.metadata()?.modified()?;
+            let offset = Duration::from_secs(fastrand::u64(60..86_400));
+            file.set_modified(own.checked_sub(offset).ok_or(ErrorKind::InvalidData)?)?;
+            Ok(Backdated { file, own })
+        };
+        backdate().map_err(|error| write_failure(&format!("Cannot tell {path:?} from its server's file"), &error))
     }
 
     /// Flushes a file that is there already, and the names that lead to it.

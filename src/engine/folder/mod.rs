@@ -2,6 +2,7 @@
 
 pub mod choice;
 pub mod filter;
+pub mod inbox;
 pub mod relocation;
 pub mod removal;
 pub mod strays;

@@ -1,11 +1,9 @@
 //! Takes a file off its server, once it has been saved.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use parking_lot::Mutex;
-
+use super::inbox::{Claim, split_name};
 use super::relocation::Relocation;
 use crate::engine::request::link::{Flow, Link, Stop, without_secrets};
 use crate::model::{Code, Failure, Fault, Result, Version};
@@ -81,13 +79,17 @@ impl Removal {
             // First, so that no wait comes between the look and the change.
             link.supervisor.permit().await;
             let backdated = match old_copy.clone() {
-                Some((directory, saved)) => off_thread(move || Ok(directory.backdate(&saved.path))).await?,
+                Some((directory, saved)) => {
+                    Some(off_thread(move || directory.backdate(&saved.path)).await.map_err(|it| kept(it.message))?)
+                }
                 None => None,
             };
             if !self.is_still_there(link, &path, budget).await? {
                 return Ok(None);
             }
-            drop(backdated);
+            if backdated.is_some_and(|copy| !copy.holds()) {
+                return Err(kept("Its copy's time cannot be set, so the two may be one file").into());
+            }
             link.supervisor.trace(&|| format!("{} {shown}", if target.is_some() { "Moving" } else { "Removing" }));
             let result = match target {
                 None => editor.remove(&path).await,
@@ -107,8 +109,11 @@ impl Removal {
             Ok(Some(now)) => now,
             Err(Stop::Failed(failure)) if !failure.is_gone() => return Err(failure.into()),
             // A refusal may mean a lock or a denial as well, and opening the file could take it from a mailbox.
+            _ if link.address.inbox.was_missing(path, self.taken.since) => return Ok(false),
             _ => {
+                let asked_at = Instant::now();
                 let listing = link.list_parent(budget).await.map_err(as_final)?;
+                link.address.inbox.saw(path, &listing, asked_at);
                 match listing.entries.iter().find(|entry| entry.name == split_name(path).1) {
                     Some(entry) => entry.kind.version().cloned().unwrap_or_default(),
                     None => return listing.shortfall.map_or(Ok(false), |failure| Err(failure.into())),
@@ -125,39 +130,12 @@ impl Removal {
     }
 }
 
-/// The folder with its slash, and the name.
-fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
-    path.split_at(path.iter().rposition(|byte| *byte == b'/').map_or(0, |at| at + 1))
-}
-
-/// The paths on a server that files are on their way to. It would say of each that it is free.
-#[derive(Default)]
-pub struct MoveTargets(Mutex<HashSet<Vec<u8>>>);
-
-struct Claim<'a> {
-    targets: &'a MoveTargets,
-    path: Vec<u8>,
-}
-
-impl MoveTargets {
-    fn claim(&self, path: Vec<u8>) -> Option<Claim<'_>> {
-        let is_free = self.0.lock().insert(path.to_ascii_lowercase());
-        is_free.then(|| Claim { targets: self, path })
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.targets.0.lock().remove(&self.path.to_ascii_lowercase());
-    }
-}
-
 /// `path`, or if a file has that, one with the time of ours in it.
 async fn free_name<'a>(link: &Link<'a>, editor: &dyn Editor, path: Vec<u8>, time: SystemTime) -> Result<Claim<'a>> {
     let (folder, name) = split_name(&path);
     let dated = [time, SystemTime::now()].map(|time| dated_name(&String::from_utf8_lossy(name), time));
     for name in std::iter::once(name).chain(dated.iter().map(String::as_bytes)) {
-        let Some(claim) = link.address.move_targets.claim([folder, name].concat()) else { continue };
+        let Some(claim) = link.address.inbox.claim([folder, name].concat()) else { continue };
         link.supervisor.permit().await;
         if !editor.has_file(&claim.path).await? {
             return Ok(claim);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use parking_lot::Mutex;
 
 use super::stillness::Uploads;
-use crate::engine::folder::removal::MoveTargets;
+use crate::engine::folder::inbox::Inbox;
 use crate::model::{Item, Result};
 use crate::source::{Endpoint, Source, Sources};
 
@@ -16,14 +16,14 @@ pub struct Address {
     pub endpoint: Endpoint,
     /// Of all the addresses of one server, the one that its sessions were opened with keeps these.
     pub uploads: Mutex<Uploads>,
-    pub move_targets: MoveTargets,
+    pub inbox: Inbox,
     pub received: AtomicU64,
 }
 
 impl Address {
     pub fn new(source: &Arc<dyn Source>, endpoint: Endpoint) -> Arc<Self> {
-        let (uploads, move_targets, received) = Default::default();
-        Arc::new(Self { source: source.clone(), endpoint, uploads, move_targets, received })
+        let (uploads, inbox, received) = Default::default();
+        Arc::new(Self { source: source.clone(), endpoint, uploads, inbox, received })
     }
 
     /// Items tend to have the address of the one before, and sharing that saves memory.

@@ -1,7 +1,7 @@
 //! Takes a whole file to its name: compare it with what is there, flush it, name it, flush the name.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use crate::store::folder::Folder;
 use crate::store::hashes;
 use crate::store::label::{self, Label};
 use crate::store::on_disk::OnDisk;
+use crate::store::opening::{open_options, open_to_write};
 use crate::store::partial::Partial;
 use crate::store::settings::Saved;
 use crate::store::system::{self, FileSystem};
@@ -218,7 +219,7 @@ impl Commit {
         } else if is_for_good && !self.is_only_copy {
             self.finish(Err(failure));
         } else if self.refusal.is_some() {
-            self.leave_hidden(failure);
+            runtime.spawn_blocking(|| self.copy_aside(failure));
         } else if self.contents.can_resume && !self.is_only_copy {
             runtime.spawn_blocking(|| self.leave_for_next_run(failure));
         } else {
@@ -238,6 +239,21 @@ impl Commit {
             failure.message += ". What was fetched is kept for the next run";
         }
         self.finish(Err(failure));
+    }
+
+    /// Where no file can be renamed, one may still be made.
+    fn copy_aside(self: Box<Self>, failure: Failure) {
+        let (Contents { folder, file, .. }, name) = (&*self.contents, self.target.name());
+        let Ok(mut copy) = open_to_write(&folder.dir, name, open_options().write(true).create_new(true)) else {
+            return self.leave_hidden(failure);
+        };
+        let mut original = file;
+        let copied = original.rewind().and_then(|()| io::copy(&mut original.take(self.label.length), &mut copy));
+        if copied.and_then(|_| system::flush_file(&copy)).and_then(|()| system::flush_folder(&folder.dir)).is_ok() {
+            return self.succeed();
+        }
+        let _ = folder.dir.remove_file(name);
+        self.leave_hidden(failure);
     }
 
     /// For a file that can have no other name either.

@@ -23,10 +23,13 @@ struct Evidence {
     names_folder: bool,
     /// Whether one ends in any folder's. Behind a proxy, that may be this one.
     names_a_folder: bool,
-    /// Of the links in its lists: whether one leads up, and whether one is neither that nor an entry by its name.
-    leads_up: bool,
+    /// Of the links in its lists: whether one leads up or here, whether one says that it leads up, and whether one
+    /// is neither such a link nor an entry by its name.
+    links_nearby: bool,
+    names_parent: bool,
     has_odd_link: bool,
     has_list: bool,
+    has_text_in_list: bool,
     has_next_page: bool,
     asks_for_password: bool,
     /// The links that are shown as a file's name or have a date, less those that are not.
@@ -129,6 +132,7 @@ impl Page {
                 for text in self.title.iter_mut().chain(&mut self.label) {
                     text.extend(more.iter().take(LONGEST_TEXT - text.len()));
                 }
+                self.evidence.has_text_in_list |= self.open_lists > 0 && !more.trim_ascii().is_empty();
                 if self.label.is_none() {
                     let line_end = more.iter().position(|byte| *byte == b'\n' && self.is_preformatted);
                     self.row.iter_mut().for_each(|row| row.add_text(&more[..line_end.unwrap_or(more.len())]));
@@ -143,15 +147,23 @@ impl Page {
         // Whatever the charset of a link's bytes, the server gets the same ones back.
         let target =
             || self.base.join(&percent_encode(attribute(tag, "href")?.trim_ascii(), &AsciiSet::EMPTY).to_string()).ok();
+        let relations = attribute(tag, "rel").unwrap_or_default();
+        if relations.split(u8::is_ascii_whitespace).any(|word| word.eq_ignore_ascii_case(b"next")) {
+            self.evidence.has_next_page |= target().is_some_and(|it| it.path().starts_with(self.folder.path()));
+        }
         match &tag.name[..] {
             b"a" => {
                 let target = target();
                 let entry = target.as_ref().and_then(|target| self.entry_at(target));
-                let is_here = target.as_ref().is_some_and(|it| it.path() == self.folder.path());
-                self.evidence.has_next_page |= is_here && attribute(tag, "rel") == Some(b"next");
-                if self.open_lists > 0 && entry.is_none() && !is_here {
-                    let leads_up = target.is_some() && target == self.folder.join("..").ok();
-                    *(if leads_up { &mut self.evidence.leads_up } else { &mut self.evidence.has_odd_link }) = true;
+
+                if self.open_lists > 0 && entry.is_none() {
+                    let is_nearby = [".", ".."].iter().flat_map(|way| self.folder.join(way)).any(|near| {
+                        target.as_ref().is_some_and(|it| {
+                            it.origin() == near.origin() && it.path().eq_ignore_ascii_case(near.path())
+                        })
+                    });
+                    self.evidence.links_nearby |= is_nearby;
+                    self.evidence.has_odd_link |= !is_nearby;
                 }
                 // An icon may link to the same file as the name beside it.
                 if entry.as_ref() != self.row.as_ref().map(|row| &row.entry) {
@@ -161,7 +173,9 @@ impl Page {
 
                 self.label = Some(Vec::new());
             }
-            b"base" => self.base = target().unwrap_or_else(|| self.base.clone()),
+            b"base" => {
+                self.base = target().filter(|it| it.as_str().len() < LONGEST_TEXT).unwrap_or_else(|| self.base.clone())
+            }
             b"title" | b"h1" | b"h2" => self.title = Some(Vec::new()),
             b"input" => {
                 self.evidence.asks_for_password |=
@@ -182,9 +196,10 @@ impl Page {
     fn close(&mut self, name: &[u8]) {
         match name {
             b"a" => {
-                if let Some((text, row)) = self.label.take().zip(self.row.as_mut()) {
-                    row.add_label(&text);
-                }
+                let Some(label) = self.label.take() else { return };
+                let start = label.trim_ascii().to_ascii_lowercase();
+                self.evidence.names_parent |= start.starts_with(b"..") || start.starts_with(b"parent");
+                self.row.iter_mut().for_each(|row| row.add_label(&label));
             }
             b"title" | b"h1" | b"h2" => {
                 let title = self.title.take().unwrap_or_default();
@@ -238,10 +253,13 @@ impl Page {
     pub fn finish(mut self) -> Result<Listing> {
         self.parse(true)?;
         self.end_row();
-        let Evidence { names_folder, names_a_folder, leads_up, has_odd_link, has_list, like_files, .. } = self.evidence;
+        let Evidence { names_folder, names_a_folder, links_nearby, names_parent, has_odd_link, .. } = self.evidence;
+        let Evidence { asks_for_password, has_list, has_text_in_list, like_files, .. } = self.evidence;
         // An error page may name the folder too, so an empty index has to have its empty list.
-        let is_titled = if self.entries.is_empty() { names_folder && has_list } else { names_folder || names_a_folder };
-        if self.evidence.asks_for_password || !(is_titled || like_files > 0 || (leads_up && !has_odd_link)) {
+        let has_empty_list = has_list && (links_nearby || !has_text_in_list);
+        let is_titled =
+            if self.entries.is_empty() { names_folder && has_empty_list } else { names_folder || names_a_folder };
+        if asks_for_password || !(is_titled || like_files > 0 || (links_nearby && names_parent && !has_odd_link)) {
             return Err(no_index());
         }
         // Of the links to one name, the one that tells most stays.

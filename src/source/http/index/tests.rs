@@ -69,6 +69,9 @@ fn an_error_page_is_no_empty_index_and_a_list_needs_no_title() {
         ("<title>Sign in to see /pub/</title><a href=/sso>Go</a></body>".into(), false),
         (format!("<title>Ours</title><ul>{up}<li><a href=/help>Help</a></ul>"), false),
         ("<title>Index of /pub/</title><ul><li><a href=a>a</a></ul><a rel=next href=?p=2>2</a>".into(), false),
+        ("<title>Down</title><ul><li><a href=/>Home</a></ul>".into(), false),
+        ("<title>Access denied to /pub/</title><table><tr><td>403</table>".into(), false),
+        ("<title>Index of /pub/</title><link rel='Next x' href=?p=2><ul><li><a href=a>a</a></ul>".into(), false),
         (format!("<title>Ours</title><ul>{up}</ul>"), true),
         (format!("<title>Ours</title><ul>{up}<li><a href=LICENSE> LICENSE</a></ul>"), true),
     ] {
