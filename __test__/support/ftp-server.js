@@ -143,6 +143,8 @@ class Session {
   async listen() {
     this.data?.then((socket) => socket.destroy())
     const { server, port } = await listen(this.t, net.createServer())
+    // A command that was sent ahead may come after its test has ended.
+    server.unref()
     this.data = once(server, 'connection').then(([socket]) => {
       server.close()
       return socket
