@@ -3,10 +3,19 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::windows::fs::FileExt;
+use std::os::windows::io::{AsHandle, BorrowedHandle, HandleOrInvalid, OwnedHandle};
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 const ERROR_TOO_MANY_OPEN_FILES: i32 = 4;
+const GENERIC_WRITE: u32 = 0x4000_0000;
+/// Others may read, write and delete, as with every file that Rust opens.
+const FILE_SHARE_ALL: u32 = 7;
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    safe fn ReOpenFile(file: BorrowedHandle, access: u32, sharing: u32, flags: u32) -> HandleOrInvalid;
+}
 
 pub fn descriptor_shortage(error: &io::Error) -> Option<&'static str> {
     (error.raw_os_error() == Some(ERROR_TOO_MANY_OPEN_FILES)).then_some("EMFILE")
@@ -87,8 +96,17 @@ pub fn for_flushing(dir: Dir) -> io::Result<Dir> {
     Ok(dir)
 }
 
+/// Windows flushes only through a handle that may write.
 pub fn flush_file(file: &File) -> io::Result<()> {
-    file.sync_all()
+    match file.sync_all() {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => for_writing(file)?.sync_all(),
+        result => result,
+    }
+}
+
+fn for_writing(file: &File) -> io::Result<File> {
+    let handle = OwnedHandle::try_from(ReOpenFile(file.as_handle(), GENERIC_WRITE, FILE_SHARE_ALL, 0));
+    handle.map(File::from).map_err(|_| io::Error::last_os_error())
 }
 
 /// A folder cannot be flushed through the handle that we have. The file is flushed again once it has its name.
