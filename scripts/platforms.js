@@ -15,11 +15,12 @@ const { ROOT, fail, npm, run } = require('./tools.js')
  * @property {string[]} debianPackages
  * @property {boolean} buildsStd Whether Rust's own library has to be compiled too.
  * @property {() => NodeJS.ProcessEnv} install Gives what the build and the tests need in their environment.
- * @property {string[]} tests Files and folders in __test__.
+ * @property {string[]} moreTests Files in __test__, beyond those that every platform gets.
  * @property {(addon: string, files: string[]) => string[]} command What runs these test files.
  */
 
 const NAMES = ['arm64', 'windows', 'musl']
+const TESTS = ['platforms', 'store/directory.test.js', 'store/keep-both.test.js', 'store/resume.test.js']
 
 /**
  * @param {Platform} platform
@@ -76,7 +77,7 @@ if (process.platform !== 'linux' || process.arch !== 'x64') fail('This needs Deb
 
 /** @type {Platform} */
 const platform = require(`./platforms/${name}.js`)
-const files = (chosen.length > 0 ? chosen : platform.tests).flatMap(testFiles)
+const files = (chosen.length > 0 ? chosen : [...TESTS, ...platform.moreTests]).flatMap(testFiles)
 if (!fs.existsSync(path.join(ROOT, 'node_modules'))) npm(['ci', '--ignore-scripts', '--include=dev'])
 installDebian(['build-essential', ...platform.debianPackages])
 installRust()

@@ -58,7 +58,8 @@ describe('on Windows', { skip: process.platform !== 'win32' }, () => {
     assert.deepEqual(contents.sort(), urls.map((url) => new URL(url).pathname).sort())
   })
 
-  test('a path may be longer than 260 characters', async (t) => {
+  // Wine 8's GetFinalPathNameByHandleW fails on such a path.
+  test('a path may be longer than 260 characters', { skip: 'WINECONFIGDIR' in process.env }, async (t) => {
     const [server, out] = [await serve(t), tempDir(t)]
     const item = { url: server.url('a'), path: `${`${'folder'.repeat(10)}/`.repeat(5)}a` }
     assert.deepEqual(await saveAll(out, [item]), [`downloaded ${item.path}`])

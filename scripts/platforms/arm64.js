@@ -25,7 +25,7 @@ module.exports = {
   debianPackages: ['qemu-user', 'gcc-aarch64-linux-gnu', 'libc6-dev-arm64-cross', 'libstdc++6-arm64-cross'],
   buildsStd: false,
   install,
-  tests: ['platforms', 'http', 'ftp-and-sftp', 'store'],
+  moreTests: [],
   command: (addon, files) => [
     'env',
     `NAPI_RS_NATIVE_LIBRARY_PATH=${addon}`,

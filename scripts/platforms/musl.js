@@ -42,7 +42,7 @@ module.exports = {
   debianPackages: ['musl-tools'],
   buildsStd: true,
   install,
-  tests: ['platforms'],
+  moreTests: [],
   command: (addon, files) => [
     'env',
     `NAPI_RS_NATIVE_LIBRARY_PATH=${addon}`,

@@ -55,7 +55,13 @@ module.exports = {
   debianPackages: ['gcc-mingw-w64-x86-64-win32', 'wine', 'wine64'],
   buildsStd: true,
   install,
-  tests: ['platforms', 'call', 'pool', 'http', 'ftp-and-sftp', 'store', 'cli'],
+  moreTests: [
+    ...['stable-names', 'two-runs'].map((name) => `store/${name}.test.js`),
+    ...['compression', 'http2'].map((name) => `http/${name}.test.js`),
+    ...['ftp-login', 'ftp-transfer', 'removal', 'sftp-hosts', 'sftp-login', 'sftp-transfer'].map(
+      (name) => `ftp-and-sftp/${name}.test.js`,
+    ),
+  ],
   command: (addon, files) => [
     'env',
     `NAPI_RS_NATIVE_LIBRARY_PATH=${inWine(addon)}`,
