@@ -35,6 +35,8 @@ mod socket;
 #[cfg(test)]
 mod tests;
 mod transport;
+#[cfg(windows)]
+mod windows_job;
 
 use std::collections::HashMap;
 use std::sync::Arc;

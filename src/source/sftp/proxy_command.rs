@@ -20,6 +20,8 @@ use tokio_util::io::{ReaderStream, StreamReader};
 use tokio_util::sync::CancellationToken;
 
 use super::carrier::{Carrier, Route};
+#[cfg(windows)]
+use super::windows_job::Job;
 use crate::model::{Code, Failure, Fault, Result};
 use crate::net::{Dialer, Stream};
 use crate::source::compression::Compression;
@@ -61,7 +63,14 @@ impl ProxyCommand {
         let mut child = self.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (said, has_said_all) = Default::default();
-        let process = Arc::new(Process { child: child.into(), place: self.place.clone(), said, has_said_all });
+        let process = Arc::new(Process {
+            #[cfg(windows)]
+            job: Job::of(&child),
+            child: child.into(),
+            place: self.place.clone(),
+            said,
+            has_said_all,
+        });
         // From here on, an error ends the process too.
         let running = Running { process: process.clone(), thread: Handle::current(), stream: Mutex::default() };
         let ((stdin, stdout), stderr) = stdin.zip(stdout).zip(stderr).ok_or(io::ErrorKind::BrokenPipe)?;
@@ -85,6 +94,8 @@ impl Route for ProxyCommand {
 
 struct Process {
     child: Mutex<Child>,
+    #[cfg(windows)]
+    job: Option<Job>,
     place: String,
     /// The end of its standard error.
     said: Mutex<Vec<u8>>,
@@ -146,6 +157,8 @@ impl Process {
 
     async fn reap(&self) {
         if !self.ends_in_time().await {
+            #[cfg(windows)]
+            self.job.iter().for_each(Job::kill);
             let _ = self.child.lock().kill();
             self.ends_in_time().await;
         }
