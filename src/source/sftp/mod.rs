@@ -35,6 +35,8 @@ mod socket;
 mod tests;
 mod transport;
 mod verdict;
+#[cfg(windows)]
+mod windows_job;
 
 use std::collections::HashMap;
 use std::sync::Arc;
