@@ -173,7 +173,9 @@ impl Book {
 
     /// If this fails, a later run goes by the file's stamp, or compares its bytes.
     fn append(&self, dir: &Dir, line: &str) {
-        let _ = self.0.lock().shorten(dir);
+        // Held to the end, since not every system appends in one step.
+        let mut pages = self.0.lock();
+        let _ = pages.shorten(dir);
         let file = open_to_write(dir, NAME, open_options().append(true).create(true));
         let _ = file.and_then(|mut file: File| file.write_all(line.as_bytes()));
     }
