@@ -71,8 +71,11 @@ for (const count of [1, 25]) {
 }
 
 test('refused streams lose no file', async (t) => {
+  // A refusal before any answer would make HTTP/1.1 take over.
   const server = await serve2(t, (request, response, { requests }) =>
-    requests.length % 3 ? response.end(request.url) : request.stream.close(constants.NGHTTP2_REFUSED_STREAM),
+    requests.length % 3 || requests.length <= 16
+      ? response.end(request.url)
+      : request.stream.close(constants.NGHTTP2_REFUSED_STREAM),
   )
   await assertAllArrive(t, server, 100, 16)
   assert.deepEqual(versionsOf(server), ['2.0'])
