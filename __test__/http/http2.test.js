@@ -71,7 +71,7 @@ for (const count of [1, 25]) {
 }
 
 test('refused streams lose no file', async (t) => {
-  // A refusal before any answer would make HTTP/1.1 take over.
+  // Refusing a socket's first stream would count against HTTP/2 itself.
   const server = await serve2(t, (request, response, { requests }) =>
     requests.length % 3 || requests.length <= 16
       ? response.end(request.url)
