@@ -74,8 +74,8 @@ impl Scheduler {
         let server = &mut self.servers[server_id];
         server.record.gave_a_file();
         server.inquiry.has_served = true;
-        server.inquiry.can_check |=
-            (attempt.job.is_file() || attempt.job.work == Work::Folder) && self.settings.built_in;
+        server.inquiry.can_check |= attempt.job.is_file() && self.settings.built_in;
+        server.inquiry.can_list |= attempt.job.work == Work::Folder;
         self.runs[attempt.job.item.run].progress.listed_folders +=
             u64::from(matches!(attempt.job.work, Work::Folder | Work::Errand));
         let is_spare = server.limiter.ceiling().is_some_and(|ceiling| server.fleet.count > ceiling);
@@ -112,7 +112,9 @@ impl Scheduler {
             self.servers[to].line.total += u64::from(from != to);
             self.requeue(to, job, |queue, job| queue.moved.push_back(job));
         } else {
-            self.servers[from].inquiry.can_check &= job.work != Work::Check || from == to;
+            if job.work == Work::Check && from != to {
+                self.servers[from].inquiry.give_up_checks();
+            }
             self.plan_to_forget(to);
         }
         self.release(id);

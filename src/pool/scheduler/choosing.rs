@@ -4,7 +4,7 @@
 use super::Scheduler;
 use crate::pool::job::Job;
 use crate::pool::run::{LaneId, Queue};
-use crate::pool::server::{Charge, Evidence};
+use crate::pool::server::{Charge, Evidence, Inquiry};
 use crate::pool::{FIRST_FOUND, ItemId, Work};
 
 /// A check is of no item of its run.
@@ -48,11 +48,14 @@ impl Scheduler {
             let mut evidence = server.record.evidence(&history);
             let may_ask_others = !server.inquiry.is_isolating && !server.breaker.is_cautious();
             if evidence == Evidence::None && history.needs_evidence() && may_ask_others {
-                let (can_check, checked_at) = (server.inquiry.can_check, server.inquiry.checked_at);
+                let Inquiry { can_check, can_list, checked_at, .. } = server.inquiry;
                 if let Some(job) = self.take_untried(lane, Queue::take_next) {
                     return Some(job);
-                } else if history.charge == Charge::Failure && can_check && checked_at < history.charged_at {
-                    return self.check(lane);
+                } else if history.charge == Charge::Failure
+                    && (can_check || can_list)
+                    && checked_at < history.charged_at
+                {
+                    return self.any_check(lane);
                 } else if !can_check && self.servers[id].record.singles_out(&history) {
                     // With nothing else to ask for, what was seen before has to do.
                     evidence = Evidence::ServedOthers;
@@ -90,7 +93,12 @@ impl Scheduler {
     }
 
     fn check(&self, lane: LaneId) -> Option<Job> {
+        self.any_check(lane).filter(|_| self.servers[self.lanes[lane].server].inquiry.can_check)
+    }
+
+    /// Of a file, or else of a folder.
+    fn any_check(&self, lane: LaneId) -> Option<Job> {
         let (inquiry, run) = (&self.servers[self.lanes[lane].server].inquiry, self.lanes[lane].queue.run);
-        (inquiry.can_check && !inquiry.is_checking).then(|| Job::new(ItemId { run, index: CHECK }, Work::Check))
+        (!inquiry.is_checking).then(|| Job::new(ItemId { run, index: CHECK }, Work::Check))
     }
 }

@@ -105,9 +105,9 @@ impl Scheduler {
     fn answered_for_good(&mut self, id: ServerId, attempt: &Attempt, fault: Fault) {
         self.passed(id, attempt);
         let inquiry = &mut self.servers[id].inquiry;
-        if inquiry.has_served {
-            inquiry.can_check &= attempt.job.work != Work::Check;
-        } else {
+        if inquiry.has_served && attempt.job.work == Work::Check {
+            inquiry.give_up_checks();
+        } else if !inquiry.has_served {
             inquiry.can_check |= attempt.job.is_file() && fault == Fault::Permanent && self.settings.built_in;
         }
     }

@@ -264,7 +264,10 @@ impl Record {
     }
 
     fn may_mean_full(&mut self, case: &Case) -> bool {
-        let is_believed = case.ran_alone || self.true_denials >= BELIEVED_AFTER;
+        // For a moment, a server may still count the transfers that it has just turned down.
+        let is_too_soon =
+            case.fault == Fault::Declined && self.refused_files > 0 && case.history.refusals < BELIEVED_AFTER;
+        let is_believed = (case.ran_alone && !is_too_soon) || self.true_denials >= BELIEVED_AFTER;
         let may_mean_full = self.denies_when_full || case.work == Work::Part || !is_believed;
         self.true_denials = self.true_denials.saturating_add(u32::from(!may_mean_full));
         may_mean_full

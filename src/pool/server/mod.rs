@@ -49,12 +49,20 @@ pub struct Inquiry {
     /// Whether the server has given a file, and whether the engine has one that a check can ask for.
     pub has_served: bool,
     pub can_check: bool,
+    /// Whether it can ask for a folder instead. That shows that the server is up, and nothing of its limits on files.
+    pub can_list: bool,
     pub checked_at: Turn,
     pub is_checking: bool,
     pub owes_check: bool,
     /// A denied file waits to be asked for alone.
     pub is_isolating: bool,
     pub first_hang_up: Option<Duration>,
+}
+
+impl Inquiry {
+    pub fn give_up_checks(&mut self) {
+        (self.can_check, self.can_list) = (false, false);
+    }
 }
 
 pub struct Server {
